@@ -1,0 +1,29 @@
+"""The errors that users can mend. Each message says what is wrong and what to do next."""
+
+
+class CascadeError(Exception):
+    """Commands and nodes print these without a traceback."""
+
+
+class CalibrationError(CascadeError, ValueError):
+    """Scores, coverages or methods that no interval can be made from."""
+
+
+class ImageError(CascadeError):
+    """One frame that cannot be used. The stream goes on."""
+
+
+class ModelError(CascadeError):
+    """A model folder that cannot be used as asked."""
+
+
+class StorageError(CascadeError):
+    """A file that cannot be read or written."""
+
+
+class DataError(CascadeError):
+    """A bag or folder that does not hold what the job needs."""
+
+
+class DeviceError(ModelError):
+    """A GPU that does not work. `device: auto` goes on to the next device."""
