@@ -1,6 +1,7 @@
 """Sorted scores of one module, and the bound that two modules' scores give together."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -59,7 +60,9 @@ class Scores:
             _, index, sizes = np.unique(stretches, return_inverse=True, return_counts=True)
             count, block = len(sizes), int(sizes.max(initial=1))
         tuned = min(count // 4, MAX_TUNING_STRETCHES) if count >= MIN_STRETCHES_TO_TUNE else 0
-        apart = np.random.default_rng(0).choice(count, tuned, replace=False)
+        # One fixed seed would take the same ranks out of every list that comes sorted, and bias the rest.
+        seed = zlib.crc32(values[:64].tobytes()) if index is None else 0
+        apart = np.random.default_rng(seed).choice(count, tuned, replace=False)
         if index is not None:
             apart = np.flatnonzero(np.isin(index, apart))
         self.tuning = np.sort(values[apart])

@@ -1,0 +1,103 @@
+"""ONNX Runtime sessions that run on the device that was asked for, or not at all."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import onnxruntime
+
+from cascade_cp_ros.errors import DeviceError, ModelError
+from cascade_cp_ros.files import cache_folder
+
+PROVIDERS = {
+    "tensorrt": "TensorrtExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "cpu": "CPUExecutionProvider",
+}
+"""Best first."""
+SUITED_PRECISION = {"tensorrt": "fp16", "cuda": "fp16", "cpu": "int8"}
+
+T = TypeVar("T")
+
+
+def on_best_device(device: str, start: Callable[[str], T], among: Iterable[str] = PROVIDERS) -> T:
+    """Call `start` with the named device or, for `auto`, with each in turn until one works."""
+    if device != "auto" and device not in PROVIDERS:
+        raise ModelError(f"device must be auto or one of {', '.join(PROVIDERS)}, not {device!r}")
+    *better, last = [name for name in PROVIDERS if name in among] if device == "auto" else [device]
+    for name in better:
+        try:
+            return start(name)
+        except DeviceError:
+            continue
+    return start(last)
+
+
+def engine_folder(graph: Path) -> Path:
+    """TensorRT's own cache key leaves out the weights, so the folder is named by them and the GPU."""
+    digest = hashlib.sha256(graph.read_bytes() + onnxruntime.__version__.encode())
+    for gpu in (*Path("/proc/driver/nvidia/gpus").glob("*/information"), *Path("/proc/device-tree").glob("model")):
+        digest.update(gpu.read_bytes().splitlines()[0])
+    return cache_folder() / "engines" / digest.hexdigest()[:16]
+
+
+def _usable_cores() -> int:
+    """0 leaves the choice to ONNX Runtime, which would ignore a process's confinement to some cores."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return 0 if allowed == os.cpu_count() else allowed
+
+
+@cache
+def _load_gpu_libraries() -> None:
+    """CUDA and cuDNN from pip are not on the loader's path. Jetson's older builds need no help."""
+    if hasattr(onnxruntime, "preload_dlls"):
+        with redirect_stdout(io.StringIO()):
+            onnxruntime.preload_dlls()
+
+
+def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = False) -> onnxruntime.InferenceSession:
+    if PROVIDERS[device] not in onnxruntime.get_available_providers():
+        raise DeviceError(
+            f"cannot use {device}: this ONNX Runtime build lacks it; install onnxruntime-gpu in its place"
+        )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or _usable_cores()
+    options.log_severity_level = 4
+    # Threads spin between operators, which is fast, but sleep between frames.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]
+    if device != "cpu":
+        _load_gpu_libraries()
+        providers.insert(0, (PROVIDERS["cuda"], {"use_tf32": 0}))
+    if device == "tensorrt":
+        folder = engine_folder(graph)
+        folder.mkdir(parents=True, exist_ok=True)
+        engine = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder), "trt_fp16_enable": half}
+        providers.insert(0, (PROVIDERS[device], engine))
+    try:
+        session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        kind = ModelError if device == "cpu" else DeviceError
+        raise kind(f"cannot load {graph} on {device}: {error}") from error
+    if session.get_providers()[0] != PROVIDERS[device]:
+        raise DeviceError(
+            f"cannot use {device}: ONNX Runtime could not start it; check the GPU, its driver, and the "
+            "CUDA, cuDNN and TensorRT libraries that your onnxruntime-gpu release needs"
+        )
+    session.disable_fallback()
+    return session
+
+
+def working_device(device: str, graph: Path) -> str:
+    """The device that `device` means on this machine, tried on a small graph."""
+
+    def start(name: str) -> str:
+        open_session(graph, name)
+        return name
+
+    return on_best_device(device, start)

@@ -1,0 +1,166 @@
+"""The keyframe map: one SQLite file, of which only stamps, poses and descriptors are kept in memory."""
+
+import json
+import shlex
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cascade_cp_ros.errors import ImageError, ModelError, StorageError
+from cascade_cp_ros.files import FORMAT, atomic, check_format
+from cascade_cp_ros.perception.images import CompressedImage, Pixels
+from cascade_cp_ros.perception.networks import Encoded
+
+_SCHEMA = """
+CREATE TABLE about (json TEXT NOT NULL);
+CREATE TABLE keyframes (
+    id INTEGER PRIMARY KEY, stamp INTEGER NOT NULL, pose BLOB, checksum INTEGER NOT NULL,
+    descriptor BLOB NOT NULL, scales BLOB NOT NULL, levels BLOB NOT NULL
+);
+CREATE TABLE images (id INTEGER PRIMARY KEY, png BLOB NOT NULL);
+"""
+
+
+def is_map(path: Path) -> bool:
+    """A map and a bag's .db3 file are both SQLite; their tables tell them apart."""
+    try:
+        with closing(_read_only(path)) as database:
+            return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'keyframes'").fetchone())
+    except sqlite3.Error:
+        return False
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
+
+
+def _checksum(stamp: int, *blobs: bytes | None) -> int:
+    return zlib.crc32(b"".join([str(stamp).encode(), *filter(None, blobs)]))
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, ValueError, KeyError, TypeError) as error:
+        raise StorageError(f"{what}: {error}") from error
+
+
+class KeyframeMap:
+    """A new map lives in a temporary file until it is saved. An opened map's file never changes."""
+
+    def __init__(self, encoder: str, world: str = "") -> None:
+        self.encoder = encoder
+        """The fingerprint of the encoder that made the features."""
+        self.world = world
+        """The frame of the poses, if known."""
+        self.stamps: list[int] = []
+        self.poses: list[NDArray[Any] | None] = []
+        self._descriptors = np.zeros((0, 0), np.float32)
+        self._shape: list[int] = []
+        self._path: Path | None = None
+        self._database = sqlite3.connect("")
+        self._database.executescript(_SCHEMA)
+
+    @classmethod
+    def open(cls, path: Path) -> "KeyframeMap":
+        if not path.is_file():
+            raise StorageError(f"there is no map file {path}; make one with `cascade-cp teach`")
+        with _explained(f"{path} is not a whole map"):
+            database = _read_only(path)
+            about = json.loads(database.execute("SELECT json FROM about").fetchone()[0])
+            check_format(path, about["format"])
+            keyframes = cls(about["encoder"], about["world"])
+            keyframes._database.close()
+            keyframes._database, keyframes._path, keyframes._shape = database, path, about["shape"]
+            for index, stamp, pose, checksum, descriptor, *features in database.execute("SELECT * FROM keyframes"):
+                if index != len(keyframes) or checksum != _checksum(stamp, pose, descriptor, *features):
+                    raise ValueError(f"keyframe {index} is corrupt")
+                keyframes._remember(stamp, pose, descriptor)
+            if len(keyframes) != about["count"]:
+                raise ValueError("keyframes are missing")
+        return keyframes
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def check_encoder(self, encoder: str) -> None:
+        if self.encoder != encoder:
+            raise ModelError(
+                f"{self._path} was made with another encoder or device; encode it again with "
+                f"`cascade-cp teach {shlex.quote(str(self._path))} -o NEW_MAP` and the same --model and --device"
+            )
+
+    def add(self, stamp: int, encoded: Encoded, pixels: Pixels | None = None, pose: NDArray[Any] | None = None) -> None:
+        features = encoded.features
+        scales = np.abs(features).max(axis=-1, keepdims=True) / 127 + np.float32(1e-30)
+        if not np.isfinite(scales).all():
+            raise ImageError("the encoder's features are not finite for this frame")
+        place = None if pose is None else pose.astype("<f8").tobytes()
+        descriptor = encoded.descriptor.astype("<f4").tobytes()
+        blobs = descriptor, scales.astype("<f4").tobytes(), np.round(features / scales).astype(np.int8).tobytes()
+        with _explained("cannot store the keyframe"):
+            if self._path is not None:
+                copy = sqlite3.connect("")
+                self._database.backup(copy)
+                self._database.close()
+                self._database, self._path = copy, None
+            with self._database:
+                row = (len(self), stamp, place, _checksum(stamp, place, *blobs), *blobs)
+                self._database.execute("INSERT INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                if pixels is not None:
+                    png = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
+                    self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), png))
+        self._shape = list(features.shape)
+        self._remember(stamp, place, descriptor)
+
+    def nearest(self, descriptor: NDArray[Any], count: int) -> list[int]:
+        # einsum stays on this thread. A BLAS product would leave threads spinning beside the head.
+        distance = -np.einsum("ij,j->i", self._descriptors[: len(self)], descriptor)
+        return sorted(np.argpartition(distance, min(count, len(self)) - 1)[:count].tolist())
+
+    def features(self, indices: Sequence[int]) -> NDArray[Any]:
+        query = "SELECT scales, levels FROM keyframes WHERE id = ?"
+        scales, levels = zip(*(self._database.execute(query, (index,)).fetchone() for index in indices), strict=True)
+        features = np.frombuffer(b"".join(levels), np.int8).reshape(-1, *self._shape).astype(np.float32)
+        features *= np.frombuffer(b"".join(scales), "<f4").reshape(*features.shape[:-1], 1)
+        return features
+
+    def image(self, index: int) -> CompressedImage:
+        with _explained(f"the map's image {index} is corrupt"):
+            return CompressedImage(
+                self._database.execute("SELECT png FROM images WHERE id = ?", (index,)).fetchone()[0]
+            )
+
+    def save(self, path: Path, *, overwrite: bool) -> None:
+        about = {
+            "format": FORMAT,
+            "encoder": self.encoder,
+            "world": self.world,
+            "shape": self._shape,
+            "count": len(self),
+        }
+        with (
+            _explained(f"cannot write {path}"),
+            atomic(path, overwrite=overwrite) as draft,
+            closing(sqlite3.connect(draft)) as copy,
+            copy,
+        ):
+            self._database.backup(copy)
+            copy.execute("DELETE FROM about")
+            copy.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
+
+    def _remember(self, stamp: int, pose: bytes | None, descriptor: bytes) -> None:
+        row = np.frombuffer(descriptor, "<f4")
+        if len(self) == len(self._descriptors):
+            self._descriptors = np.resize(self._descriptors, (2 * len(self) + 16, len(row)))
+        self._descriptors[len(self)] = row
+        self.stamps.append(stamp)
+        self.poses.append(None if pose is None else np.frombuffer(pose, "<f8").reshape(4, 4))

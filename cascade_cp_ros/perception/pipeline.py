@@ -1,0 +1,65 @@
+"""The per-frame work of the perception node, which replay, calibration and evaluation share."""
+
+import numpy as np
+
+from cascade_cp_ros.conformal import Prediction
+from cascade_cp_ros.defaults import PAIRS
+from cascade_cp_ros.errors import ImageError, ModelError
+from cascade_cp_ros.perception.images import Image, Pixels, decode
+from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.model import Deployment
+from cascade_cp_ros.perception.networks import Encoded, Networks
+from cascade_cp_ros.perception.results import Overlaps, Status
+
+FROZEN_AFTER = 300_000_000
+"""Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
+
+
+def match(networks: Networks, keyframes: KeyframeMap, query: Encoded) -> tuple[list[int], Prediction]:
+    """Shortlist keyframes by descriptor, run the head on them, and put the best first."""
+    shortlist = keyframes.nearest(query.descriptor, networks.shortlist)
+    prediction = networks.compare(query, keyframes.features(shortlist))
+    order = np.argsort(-prediction.point, kind="stable")
+    return [shortlist[i] for i in order], Prediction(*(part[order] for part in prediction))
+
+
+class Pipeline:
+    def __init__(
+        self, deployment: Deployment, keyframes: KeyframeMap, *, pairs: int = PAIRS, detect_frozen: bool = True
+    ) -> None:
+        if not 1 <= pairs <= deployment.model.shortlist:
+            raise ModelError(
+                f"pairs must be from 1 to this model's shortlist, {deployment.model.shortlist}, not {pairs}"
+            )
+        deployment.check_tables()
+        keyframes.check_encoder(deployment.encoder_fingerprint)
+        self.networks, self.keyframes = deployment.networks, keyframes
+        self.latest: tuple[Pixels, Encoded] | None = None
+        """The last frame, if it could be encoded."""
+        self._pairs, self._detect_frozen = pairs, detect_frozen
+        self._unchanged: tuple[bytes, int] = (b"", 0)
+
+    def perceive(self, stamp: int, image: Image) -> Overlaps:
+        self.latest = None
+        try:
+            pixels = decode(image, self.networks.size)
+            query = self.networks.encode(pixels)
+            self.latest = pixels, query
+            if not len(self.keyframes):
+                return Overlaps(Status.INVALID, "the map has no keyframes; teach a route")
+            ranked, prediction = match(self.networks, self.keyframes, query)
+        except ImageError as error:
+            return Overlaps(Status.INVALID, str(error))
+        status, cause = Status.OK, ""
+        if self._detect_frozen and self._frozen(stamp, pixels):
+            status, cause = Status.STALE, "the camera is frozen on the same pixels"
+        best = ranked[: self._pairs]
+        stamps = [self.keyframes.stamps[index] for index in best]
+        prediction = Prediction(*(part[: self._pairs] for part in prediction))
+        return Overlaps(status, cause, best, stamps, prediction, query.descriptor)
+
+    def _frozen(self, stamp: int, pixels: Pixels) -> bool:
+        content, (previous, since) = pixels.tobytes(), self._unchanged
+        if content != previous or stamp < since:
+            self._unchanged = content, stamp
+        return stamp - self._unchanged[1] >= FROZEN_AFTER

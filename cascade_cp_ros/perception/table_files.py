@@ -1,0 +1,62 @@
+"""One module's tables on disk: one for each rank, and what they were measured on."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cascade_cp_ros.conformal import Table
+from cascade_cp_ros.errors import StorageError
+from cascade_cp_ros.files import FORMAT, atomic, check_format
+
+
+@dataclass(frozen=True)
+class ModuleTables:
+    ranks: list[Table]
+    """Picking the best of many keyframes biases its estimate, so each rank is calibrated alone."""
+    reference: str
+    """The fingerprint of the reference encoder, the head and the shortlist."""
+    pipeline: str
+    """For upstream tables, the fingerprint of those with the deployed encoder and its device."""
+    probes: NDArray[Any]
+    rule: str
+    """How the pairs were picked."""
+    source: str
+
+    @property
+    def stretches(self) -> int:
+        best = self.ranks[0]
+        return len(best) if best.stretches is None else int(best.stretches.max()) + 1
+
+    def save(self, path: Path, *, overwrite: bool) -> None:
+        about = {key: getattr(self, key) for key in ("reference", "pipeline", "rule", "source")}
+        arrays: dict[str, Any] = {
+            f"{rank}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
+            for rank, table in enumerate(self.ranks)
+            for name, array in table.to_arrays().items()
+        }
+        manifest = json.dumps({"format": FORMAT, "ranks": len(self.ranks), "about": about})
+        with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, manifest=manifest, probes=self.probes, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "ModuleTables":
+        try:
+            with path.open("rb") as file:
+                arrays = dict(np.load(file, allow_pickle=False))
+            manifest = json.loads(str(arrays["manifest"]))
+            check_format(path, manifest["format"])
+            ranks = [
+                Table.from_arrays(
+                    {key.split(".")[1]: array for key, array in arrays.items() if key.startswith(f"{rank}.")}
+                )
+                for rank in range(manifest["ranks"])
+            ]
+            return cls(ranks, probes=arrays["probes"], **manifest["about"])
+        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+            raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

@@ -1,0 +1,24 @@
+"""Which frames of a drive become keyframes."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from cascade_cp_ros.perception.images import Pixels
+from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.networks import Encoded, Networks
+
+
+class Teaching:
+    """Keeps each frame that shares less than `overlap` with the last keyframe; with None, every frame."""
+
+    def __init__(self, networks: Networks, keyframes: KeyframeMap, overlap: float | None) -> None:
+        self._networks, self._keyframes, self._overlap = networks, keyframes, overlap
+
+    def offer(self, stamp: int, pixels: Pixels, pose: NDArray[Any] | None, encoded: Encoded | None = None) -> None:
+        encoded = encoded or self._networks.encode(pixels)
+        if self._overlap is not None and len(self._keyframes):
+            last = self._keyframes.features([len(self._keyframes) - 1])
+            if self._networks.compare(encoded, last).point[0] >= self._overlap:
+                return
+        self._keyframes.add(stamp, encoded, pixels, pose)

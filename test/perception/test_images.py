@@ -1,0 +1,83 @@
+import io
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.perception.images import CompressedImage, RawImage, decode, from_message
+from support.images import LOSSLESS, LOSSY, encoded, raw
+
+SCENE = cv2.resize(np.random.default_rng(0).integers(30, 226, (6, 8, 3), np.uint8), (640, 480))
+SIZE = (196, 140)
+
+
+@pytest.mark.parametrize("encoding", LOSSLESS + LOSSY)
+def test_every_encoding_gives_the_scene(encoding):
+    difference = np.abs(decode(encoded(SCENE, encoding), SIZE).astype(int) - decode(encoded(SCENE, "rgb8"), SIZE))
+    assert difference.mean() <= (0 if encoding in LOSSLESS else 1.5)
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_mono16_agrees_with_mono8(big_endian):
+    grey = SCENE[..., 0]
+    wide = raw(grey.astype(np.uint16) * 256 + 7, "mono16", big_endian=big_endian)
+    assert np.array_equal(decode(wide, SIZE), decode(raw(grey, "mono8"), SIZE))
+
+
+def test_padded_rows():
+    image = raw(SCENE[:4, :5], "rgb8", padding=1)
+    assert image.step == 16
+    assert np.array_equal(decode(image), SCENE[:4, :5])
+
+
+def test_the_bytes_decide_the_format():
+    message = SimpleNamespace(format="bgr8; jpeg compressed bgr8", data=encoded(SCENE, "png").data)
+    assert np.array_equal(decode(from_message(message)), SCENE)
+
+
+def huge_png():
+    file = io.BytesIO()
+    PIL.Image.new("1", (6000, 6000)).save(file, "png")
+    return CompressedImage(file.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (raw(np.ones((4, 4), np.uint16), "16UC1"), "depth image"),
+        (raw(np.ones((4, 4), np.float32), "32FC1"), "depth image"),
+        (replace(raw(SCENE, "rgb8"), step=0), "step is 0"),
+        (replace(raw(SCENE, "rgb8"), data=b"123"), "too short"),
+        (replace(raw(SCENE, "rgb8"), encoding="hsv"), "unknown encoding"),
+        (RawImage(b"", 0, 0, 0, "rgb8"), "0 x 0"),
+        (RawImage(b"", 50_000, 50_000, 150_000, "rgb8"), "16,777,216 pixels"),
+        (huge_png(), "16,777,216 pixels"),
+        (CompressedImage(encoded(SCENE, "jpeg").data[:9000]), "truncated"),
+        (CompressedImage(encoded(SCENE, "png").data[:9000]), "truncated"),
+        (CompressedImage(b""), "not a JPEG"),
+    ],
+)
+def test_bad_frames_name_their_cause(image, cause):
+    with pytest.raises(ImageError, match=cause):
+        decode(image, SIZE)
+
+
+@given(
+    st.sampled_from([*LOSSY[:-1], *LOSSLESS[:-1], "mono8", "mono16"]),
+    st.integers(0, 9),
+    st.integers(0, 9),
+    st.integers(0, 60),
+    st.integers(0, 500),
+)
+def test_any_header_gives_pixels_or_an_image_error(encoding, width, height, step, length):
+    try:
+        pixels = decode(RawImage(bytes(length), width, height, step, encoding), SIZE)
+    except ImageError:
+        return
+    assert (pixels.shape, pixels.dtype) == ((140, 196, 3), np.uint8)

@@ -1,0 +1,42 @@
+"""One scene in each of the encodings that cameras send."""
+
+import cv2
+import numpy as np
+
+from cascade_cp_ros.perception.images import CompressedImage, RawImage
+
+LOSSLESS = ["rgb8", "bgr8", "rgba8", "bgra8", "rgb16", "png"]
+LOSSY = ["yuv422", "yuv422_yuy2", "bayer_rggb8", "bayer_bggr8", "bayer_gbrg8", "bayer_grbg8", "jpeg"]
+
+
+def raw(samples, encoding, *, big_endian=False, padding=0):
+    height, width = samples.shape[:2]
+    rows = (
+        samples.astype(samples.dtype.newbyteorder(">" if big_endian else "<"), order="C")
+        .reshape(height, -1)
+        .view(np.uint8)
+    )
+    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=255)
+    return RawImage(rows.tobytes(), width, height, rows.shape[1], encoding, big_endian)
+
+
+def encoded(rgb, encoding):
+    if encoding in ("png", "jpeg"):
+        return CompressedImage(cv2.imencode(f".{encoding}", rgb[..., ::-1])[1].tobytes())
+    if encoding.startswith("bayer"):
+        mosaic = np.zeros(rgb.shape[:2], np.uint8)
+        for cell, letter in enumerate(encoding[6:10]):
+            place = np.s_[cell // 2 :: 2, cell % 2 :: 2]
+            mosaic[place] = rgb[place][..., "rgb".index(letter)]
+        return raw(mosaic, encoding)
+    if encoding == "rgb16":
+        return raw(rgb.astype(np.uint16) * 257, encoding)
+    conversion = {
+        "bgr8": cv2.COLOR_RGB2BGR,
+        "rgba8": cv2.COLOR_RGB2RGBA,
+        "bgra8": cv2.COLOR_RGB2BGRA,
+        "mono8": cv2.COLOR_RGB2GRAY,
+        "yuv422": cv2.COLOR_RGB2YUV_UYVY,
+        "yuv422_yuy2": cv2.COLOR_RGB2YUV_YUY2,
+    }
+    return raw(rgb if encoding == "rgb8" else cv2.cvtColor(rgb, conversion[encoding]), encoding)
