@@ -1,0 +1,80 @@
+"""Results as messages, and back. rclpy and rosbags name their fields alike, so both use this."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cascade_cp_ros.conformal import METHODS, Prediction
+from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+
+Types = Callable[[str], Any]
+"""Gives the class of a message, such as `builtin_interfaces/msg/Time`."""
+
+
+def nanoseconds(time: Any) -> int:
+    return int(time.sec) * 10**9 + int(time.nanosec)
+
+
+def time_message(types: Types, stamp: int) -> Any:
+    return types("builtin_interfaces/msg/Time")(sec=stamp // 10**9, nanosec=stamp % 10**9)
+
+
+def pose_values(position: Any, rotation: Any) -> list[float]:
+    return [position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w]
+
+
+def _entries(types: Types, name: str, overlaps: Overlaps, **columns: Any) -> list[Any]:
+    entry = types(f"cascade_cp_ros/msg/{name}")
+    return [
+        entry(
+            keyframe=keyframe,
+            keyframe_stamp=time_message(types, stamp),
+            overlap=float(overlaps.prediction.point[rank]),
+            **{field: float(column[rank]) for field, column in columns.items()},
+        )
+        for rank, (keyframe, stamp) in enumerate(zip(overlaps.keyframes, overlaps.keyframe_stamps, strict=True))
+    ]
+
+
+def overlaps_message(types: Types, header: Any, overlaps: Overlaps, pipeline: str, array: Callable[[Any], Any]) -> Any:
+    """`array` turns a NumPy array into what these types hold a sequence in."""
+    _, lower, upper = overlaps.prediction
+    return types("cascade_cp_ros/msg/OverlapArray")(
+        header=header,
+        pipeline=pipeline,
+        status=int(overlaps.status),
+        cause=overlaps.cause,
+        overlaps=_entries(types, "Overlap", overlaps, lower_quantile=lower, upper_quantile=upper),
+        descriptor=array(overlaps.descriptor.astype(np.float32)),
+    )
+
+
+def read_overlaps(message: Any) -> Overlaps:
+    entries = message.overlaps
+    values = np.array([(entry.overlap, entry.lower_quantile, entry.upper_quantile) for entry in entries])
+    descriptor = np.asarray(message.descriptor, np.float32)
+    if not entries or message.status > max(Status) or not (np.isfinite(values).all() and np.isfinite(descriptor).all()):
+        return Overlaps(Status.INVALID, "the overlap message is empty or holds values that are not valid")
+    return Overlaps(
+        Status(message.status),
+        message.cause,
+        [entry.keyframe for entry in entries],
+        [nanoseconds(entry.keyframe_stamp) for entry in entries],
+        Prediction(*values.clip(0, 1).T),
+        descriptor,
+    )
+
+
+def intervals_message(
+    types: Types, header: Any, overlaps: Overlaps, intervals: Intervals, *, method: str, coverage: float
+) -> Any:
+    return types("cascade_cp_ros/msg/OverlapIntervalArray")(
+        header=header,
+        status=int(intervals.status),
+        cause=intervals.cause,
+        coverage=float(coverage),
+        method=method,
+        proven=METHODS[method].proven,
+        intervals=_entries(types, "OverlapInterval", overlaps, lower=intervals.lower, upper=intervals.upper),
+    )

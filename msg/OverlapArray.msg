@@ -1,0 +1,8 @@
+# One frame's best keyframes, from the perception node. Act on OverlapIntervalArray instead.
+
+std_msgs/Header header   # The image's.
+string pipeline          # Fingerprint of the model and device, which picks the tables.
+uint8 status             # A constant of OverlapIntervalArray.
+string cause             # Why the status is not OK.
+Overlap[] overlaps       # Best first. Never empty.
+float32[] descriptor     # The frame's global descriptor, for the cluster method.
