@@ -1,0 +1,101 @@
+"""Builds model folders. It needs `onnx` and scikit-learn, but no torch."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cascade_cp_ros.calibration.survey import Survey
+from cascade_cp_ros.data.rooms import render_room
+from cascade_cp_ros.errors import ModelError
+from cascade_cp_ros.files import atomic
+from cascade_cp_ros.perception.devices import SUITED_PRECISION, working_device
+from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.perception.model import MANIFEST, PROBE_TOLERANCE, Model
+from cascade_cp_ros.perception.table_files import ModuleTables
+from cascade_cp_ros.progress import progress
+from cascade_cp_ros.training.dinov2 import IMAGE_SIZE, build_encoder, download_backbone
+
+UPSTREAM_ROOMS, UPSTREAM_FRAMES = 24, 30
+
+
+def write_reference(model: Model, weights: Path) -> None:
+    """The reference encoder and the head, from the weights that `cascade-cp train` makes."""
+    model.reference_path.write_bytes(_encoder(weights, "fp32"))
+    shutil.copyfile(weights / "head.onnx", model.head_path)
+
+
+def _encoder(weights: Path, precision: str) -> bytes:
+    # These rooms are not the ones that the upstream table is measured on.
+    rooms = (render_room("rounding", seed, frames=3, pace=0.6) for seed in range(12 if precision == "int8" else 0))
+    images = [decode(frame.image, IMAGE_SIZE) for room in rooms for frame in room]
+    return build_encoder(download_backbone(), np.load(weights / "neck.npz"), precision, images)
+
+
+def measure_upstream(model: Model, device: str) -> None:
+    survey = Survey(model, model.deploy(device))
+    for seed in progress(range(UPSTREAM_ROOMS), "Measuring the upstream table"):
+        pace = (0.08, 0.16, 0.24)[seed % 3]
+        survey.add(render_room("upstream", seed, frames=UPSTREAM_FRAMES, pace=pace))
+    survey.tables(f"{UPSTREAM_ROOMS} rendered rooms").save(model.upstream_path(device), overwrite=True)
+
+
+def _adopt_downstream(model: Model, weights: Path) -> None:
+    """The reference is built anew on each machine, so its outputs, not its bytes, show it to be the same."""
+    tables = ModuleTables.load(weights / "downstream.npz")
+    if np.abs(model.reference().probe() - tables.probes).max() > PROBE_TOLERANCE / 10:
+        raise ModelError(
+            f"the downloaded backbone is not the one that {weights} was trained on; run `cascade-cp train`"
+        )
+    replace(tables, reference=model.fingerprint).save(model.downstream_path, overwrite=False)
+
+
+def export(
+    folder: Path,
+    weights: Path,
+    *,
+    device: str = "auto",
+    precision: str | None = None,
+    base: Model | None = None,
+    reference: Path | None = None,
+    head: Path | None = None,
+    encoder: Path | None = None,
+    overwrite: bool = False,
+) -> Model:
+    """Make a model folder with a deployed encoder for one device, and its upstream table.
+
+    The reference, the head and the downstream table come from `base`, or else from `weights`.
+    A user's own `reference` or `head` gives a folder that still needs its downstream table.
+    """
+    with atomic(folder, overwrite=overwrite, marker=MANIFEST) as draft:
+        model = Model(draft, {})
+        if base is not None:
+            shutil.copytree(base.folder, draft)
+            model = Model.open(draft)
+        else:
+            draft.mkdir()
+            if reference is None or head is None:
+                write_reference(model, weights)
+        for own, place in ((reference, model.reference_path), (head, model.head_path)):
+            if own is not None:
+                shutil.copyfile(own, place)
+        if base is None and reference is None and head is None:
+            _adopt_downstream(model, weights)
+
+        device = working_device(device, model.head_path)
+        built_in = model.reference_path.read_bytes() == _encoder(weights, "fp32") if base else reference is None
+        if encoder is None and built_in:
+            precision = precision or SUITED_PRECISION[device]
+            model.encoder_path(device).write_bytes(_encoder(weights, precision))
+        elif encoder is not None or precision in (None, "fp32"):
+            shutil.copyfile(encoder or model.reference_path, model.encoder_path(device))
+            precision = precision or ("own" if encoder else "fp32")
+        else:
+            raise ModelError(
+                f"only the built-in encoder is converted to {precision}; convert yours, and give it as --encoder"
+            )
+        model.precisions[device] = precision
+        model.save_manifest()
+        measure_upstream(model, device)
+    return Model.open(folder)

@@ -1,0 +1,87 @@
+"""The trained end of the encoder: patch features that match, and a descriptor for the shortlist."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, TAPS, WIDTH
+from cascade_cp_ros.training.examples import Room
+from cascade_cp_ros.training.fitting import fit
+
+FEATURES, WORDS, DESCRIPTOR = 128, 512, 256
+
+
+def patch_centres() -> Tensor:
+    """N x 2: x and y, where the image spans -1 to 1."""
+    y, x = torch.meshgrid(*[(torch.arange(n) + 0.5) * 2 / n - 1 for n in (ROWS, COLUMNS)], indexing="ij")
+    return torch.stack([x, y], dim=-1).reshape(-1, 2)
+
+
+def sample_tokens(rooms: Sequence[Room]) -> Tensor:
+    return torch.from_numpy(np.concatenate([room.tokens[0] for room in rooms[:400]])).float()
+
+
+class Neck(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Linear(WIDTH * len(TAPS), FEATURES)
+        self.words = nn.Linear(FEATURES, WORDS)
+        self.summary = nn.Linear(WORDS, DESCRIPTOR)
+        nn.init.normal_(self.words.weight)
+        nn.init.constant_(self.words.bias, -1)
+
+    def features(self, tokens: Tensor) -> Tensor:
+        return functional.normalize(self.project(tokens), dim=-1)
+
+    @torch.no_grad()
+    def features_of(self, rooms: Sequence[Room]) -> list[Tensor]:
+        return [self.features(torch.from_numpy(room.tokens).float()).half() for room in rooms]
+
+    def descriptor(self, features: Tensor) -> Tensor:
+        counts = self.words(features).relu().mean(dim=-2)
+        return functional.normalize(self.summary((counts + 1e-3).sqrt()), dim=-1)
+
+
+def fit_features(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
+    """A patch should be most like the place where it lands, among that frame and an unrelated one."""
+    rng, centres = np.random.default_rng(0), patch_centres()
+    sample = sample_tokens(rooms)
+    mean, deviation = sample.mean(0), sample.std(0)
+    pairs = [np.argwhere((room.overlap > 0.1) & ~np.eye(len(room.read), dtype=bool)) for room in rooms]
+    usable = [index for index, found in enumerate(pairs) if len(found)]
+
+    def loss() -> Tensor:
+        chosen = [(rooms[i], rng.choice(pairs[i])) for i in rng.choice(usable, 16)]
+        tokens = torch.from_numpy(np.stack([room.tokens[pair] for room, pair in chosen])).float()
+        seen = torch.from_numpy(np.stack([room.seen[pair, pair[::-1]] for room, pair in chosen])).float()
+        lands = torch.from_numpy(np.stack([room.lands[pair, pair[::-1]] for room, pair in chosen])).float()
+        features = neck.features(tokens.sub_(mean).div_(deviation))
+        others = torch.cat([features.flip(1), features.roll(1, 0)], dim=2)
+        likelihood = (16 * features @ others.mT).log_softmax(-1)[..., : len(centres)]
+        target = (-torch.cdist(lands, centres).square() / (2 * (0.9 / COLUMNS) ** 2)).softmax(-1)
+        return -((target * likelihood).sum(-1) * seen**2).sum() / (seen**2).sum()
+
+    fit(neck.project.parameters(), loss, "features", steps, rate=2e-3, decay=0.1)
+    with torch.no_grad():
+        neck.project.weight /= deviation
+        neck.project.bias.sub_(neck.project.weight @ mean)
+
+
+def fit_descriptor(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
+    """Descriptors should rank frames as their overlaps do."""
+    rng, overlaps = np.random.default_rng(0), [room.overlap for room in rooms]
+    encoded = neck.features_of(rooms)
+
+    def loss() -> Tensor:
+        chosen = [(i, rng.permutation(len(overlaps[i]))[:12]) for i in rng.permutation(len(rooms))[:5]]
+        features = torch.cat([encoded[i][frames] for i, frames in chosen])
+        target = torch.block_diag(*[torch.from_numpy(overlaps[i][frames][:, frames]) for i, frames in chosen])
+        target = target.fill_diagonal_(0) ** 2
+        descriptors = neck.descriptor(features.float())
+        logits = 12 * descriptors @ descriptors.T - 1e4 * torch.eye(len(target))
+        return -(target * logits.log_softmax(-1)).sum() / target.sum().clamp(min=1e-3)
+
+    fit([*neck.words.parameters(), *neck.summary.parameters()], loss, "descriptor", steps, rate=2e-3, decay=0.02)

@@ -1,0 +1,112 @@
+"""Makes the weights that the package ships: the neck, the head and the downstream table."""
+
+import copy
+import multiprocessing
+import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cascade_cp_ros.calibration.survey import Survey
+from cascade_cp_ros.data.rooms import render_room
+from cascade_cp_ros.data.rooms.assets import Assets
+from cascade_cp_ros.files import atomic
+from cascade_cp_ros.perception.model import Model
+from cascade_cp_ros.progress import progress
+from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
+from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
+from cascade_cp_ros.training.export import write_reference
+from cascade_cp_ros.training.head import Head
+from cascade_cp_ros.training.head_fitting import fit_head
+from cascade_cp_ros.training.neck import FEATURES, Neck, fit_descriptor, fit_features
+
+CALIBRATION_FRAMES = 40
+CALIBRATION_PACES = (0.03, 0.06, 0.1, 0.15, 0.22)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rooms: int = 640
+    feature_steps: int = 1500
+    descriptor_steps: int = 1500
+    head_steps: int = 9000
+    calibration_rooms: int = 80
+
+    def scaled(self, effort: float) -> "Recipe":
+        return Recipe(*(max(3, round(effort * amount)) for amount in astuple(self)))
+
+
+def _render(assets: Assets, count: int) -> list[Room]:
+    """Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise."""
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as backbone:
+        Path(backbone.name).write_bytes(build_encoder(download_backbone(), None, "int8"))
+        context = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(None, context, start_worker, (Path(backbone.name), assets)) as pool:
+            rooms = progress(pool.map(describe_training_room, range(count)), "Rendering rooms", count)
+            return [room for room in rooms if len(room.read) > 4]
+
+
+def _train_neck(rooms: list[Room], recipe: Recipe) -> Neck:
+    torch.manual_seed(0)
+    neck = Neck()
+    fit_features(neck, rooms, recipe.feature_steps)
+    fit_descriptor(neck, rooms, recipe.descriptor_steps)
+    return neck
+
+
+def _train_head(neck: Neck, rooms: list[Room], recipe: Recipe) -> Head:
+    torch.manual_seed(0)
+    head = Head()
+    fit_head(head, neck, rooms, recipe.head_steps)
+    fit_descriptor(neck, rooms, recipe.descriptor_steps)  # Again, as the features have moved.
+    return head
+
+
+def export_head(head: Head, path: Path) -> None:
+    features = torch.randn(3, ROWS * COLUMNS, FEATURES)
+    outputs = ["overlap", "lower", "upper", "shared"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but reaches Humble-era runtimes.
+        torch.onnx.export(
+            copy.deepcopy(head).eval(),
+            (features[:1], features),
+            path,
+            input_names=["query", "keyframes"],
+            output_names=outputs,
+            dynamic_axes={name: {0: "pairs"} for name in ["keyframes", *outputs]},
+            opset_version=17,
+            dynamo=False,
+        )
+
+
+def _save(neck: Neck, head: Head, weights: Path) -> None:
+    """head.npz holds the same weights as head.onnx, for whoever runs or tunes the head in torch."""
+    for name, module, kind in (("neck", neck, np.float16), ("head", head, np.float32)):
+        arrays: dict[str, Any] = {key: value.numpy().astype(kind) for key, value in module.state_dict().items()}
+        np.savez(weights / f"{name}.npz", **arrays)
+    export_head(head, weights / "head.onnx")
+
+
+def _calibrate(weights: Path, assets: Assets, rooms: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        model = Model(Path(folder), {})
+        write_reference(model, weights)
+        survey = Survey(model)
+        for seed in progress(range(rooms), "Measuring the downstream table"):
+            pace = CALIBRATION_PACES[seed % len(CALIBRATION_PACES)]
+            survey.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
+        survey.tables(f"{rooms} rendered rooms").save(weights / "downstream.npz", overwrite=True)
+
+
+def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, overwrite: bool) -> None:
+    with atomic(folder, overwrite=overwrite, marker="neck.npz") as draft:
+        draft.mkdir()
+        rooms = _render(training, recipe.rooms)
+        neck = _train_neck(rooms, recipe)
+        _save(neck, _train_head(neck, rooms, recipe), draft)
+        _calibrate(draft, held_out, recipe.calibration_rooms)
