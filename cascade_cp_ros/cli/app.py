@@ -1,0 +1,51 @@
+"""The cascade-cp command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from cascade_cp_ros.cli import calibrate, demo, drive, evaluate, inspection, models
+from cascade_cp_ros.errors import CascadeError
+
+app = typer.Typer(
+    help="Calibrated intervals on how much a camera frame shares with taught keyframes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    drive.teach,
+    drive.replay,
+    drive.play,
+    models.export,
+    evaluate.evaluate,
+    models.train,
+    inspection.inspect,
+    demo.demo,
+):
+    app.command()(command)
+app.add_typer(calibrate.app, name="calibrate")
+
+_REMEDIES = {
+    **dict.fromkeys(
+        ["rclpy", "sensor_msgs", "ament_index_python", "cascade_cp_ros.msg"],
+        "source a ROS 2 workspace with this package built, or use ./run",
+    ),
+    "onnxruntime": "install cascade_cp_ros[cpu] or cascade_cp_ros[gpu]",
+    **dict.fromkeys(["torch", "trimesh"], "install cascade_cp_ros[train]"),
+    **dict.fromkeys(
+        ["embreex", "huggingface_hub", "jinja2", "matplotlib", "onnx", "safetensors", "sklearn"],
+        "install cascade_cp_ros[export]",
+    ),
+}
+
+
+def main() -> None:
+    try:
+        app()
+    except (CascadeError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _REMEDIES:
+            raise
+        sys.exit(f"error: this command needs {error.name}; {_REMEDIES[error.name]}")

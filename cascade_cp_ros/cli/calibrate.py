@@ -1,0 +1,100 @@
+"""The commands that make one table each."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from cascade_cp_ros.cli import options
+from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.files import atomic, cache_folder, check_writable
+
+if TYPE_CHECKING:
+    from cascade_cp_ros.data.frames import ReadOptions
+
+app = Typer(help="Make one module's table from your own data.", no_args_is_help=True)
+
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="A new model folder to write.", show_default="update --model itself")
+]
+
+
+@app.command()
+def upstream(
+    data: options.ManyData,
+    output: Output = None,
+    topic: options.Topic = None,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure what the deployed encoder changes, on unlabelled frames of ordinary driving."""
+    from cascade_cp_ros.data.frames import ReadOptions
+
+    _calibrate(data, ReadOptions(topic=topic), model, device, output, overwrite=overwrite)
+
+
+@app.command()
+def downstream(
+    data: options.ManyData,
+    output: Output = None,
+    topic: options.Topic = None,
+    depth_topic: options.DepthTopic = None,
+    pose_topic: options.PoseTopic = None,
+    pose_frame: options.PoseFrame = None,
+    intrinsics: options.CameraIntrinsics = None,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure the head's errors on the reference encoder, on RGB-D frames with poses."""
+    reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
+    _calibrate(data, reading, model, device, output, overwrite=overwrite)
+
+
+def _calibrate(
+    data: list[Path],
+    reading: "ReadOptions",
+    folder: Path | None,
+    device: options.Device,
+    output: Path | None,
+    *,
+    overwrite: bool,
+) -> None:
+    from cascade_cp_ros.calibration.survey import Survey
+    from cascade_cp_ros.cli.inspection import describe_model
+    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.perception.model import MANIFEST, Model
+    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.training.default_model import deploy
+
+    destination = output or folder
+    if destination is None or destination.resolve().is_relative_to(cache_folder().resolve()):
+        raise CascadeError("the default model is never changed; give -o MODEL for a copy with the new table")
+    # The same data twice would count as twice the evidence.
+    recordings = [open_recording(path, reading) for path in {path.resolve(): path for path in data}.values()]
+    deployment = deploy(folder, device.value)
+    model = deployment.model
+    table = model.downstream_path if reading.labelled else model.upstream_path(deployment.networks.device)
+    if output is None and table.exists() and not overwrite:
+        raise CascadeError(f"{table} exists; give -o for a new model folder, or --overwrite to replace it")
+    if output is not None:
+        check_writable(output, overwrite=overwrite, marker=MANIFEST)
+
+    survey = Survey(model, None if reading.labelled else deployment)
+    for recording in recordings:
+        survey.add(progress(recording, recording.name))
+    tables = survey.tables(", ".join(Path(recording.name).name for recording in recordings))
+    if output is None:
+        tables.save(table, overwrite=overwrite)
+    else:
+        with atomic(output, overwrite=overwrite, marker=MANIFEST) as draft:
+            shutil.copytree(model.folder, draft)
+            tables.save(draft / table.name, overwrite=True)
+    seen = survey.thinner
+    print(
+        f"Read {seen.frames} frames ({seen.unusable} unusable): "
+        f"{seen.views} distinct views in {seen.stretches} stretches of route"
+    )
+    describe_model(Model.open(destination))

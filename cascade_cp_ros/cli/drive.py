@@ -1,0 +1,142 @@
+"""The commands that go along a route: teach, replay and play."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cascade_cp_ros.cli import options
+from cascade_cp_ros.defaults import COVERAGE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
+from cascade_cp_ros.errors import CascadeError, DataError, ImageError
+from cascade_cp_ros.files import check_writable
+
+
+def teach(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The map file to write.")],
+    every: Annotated[
+        int | None, Option(help="Take frames 0, N, 2N... instead of going by overlap.", min=1, metavar="N")
+    ] = None,
+    overlap: options.KeyframeOverlap = KEYFRAME_OVERLAP,
+    topic: options.Topic = None,
+    pose_topic: options.PoseTopic = None,
+    rate: options.FolderRate = FOLDER_RATE,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Build a keyframe map. Given a map as DATA, encode it again for this model."""
+    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.perception.images import decode
+    from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
+    from cascade_cp_ros.perception.teaching import Teaching
+    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.training.default_model import deploy
+
+    check_writable(output, overwrite=overwrite)
+    recording = open_recording(data, ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic))
+    deployment = deploy(model, device.value)
+    keyframes = KeyframeMap(deployment.encoder_fingerprint, recording.world)
+    again = is_map(data)
+    every = every or (1 if again else None)
+    teaching, skipped = Teaching(deployment.networks, keyframes, None if every else overlap), Counter[str]()
+    for index, frame in enumerate(progress(recording, "Teaching")):
+        try:
+            if index % (every or 1) == 0:
+                teaching.offer(frame.stamp, decode(frame.image, deployment.networks.size), frame.pose)
+        except ImageError as error:
+            if again:
+                raise DataError(f"keyframe {index} of {data} cannot be encoded again: {error}") from error
+            skipped[str(error)] += 1
+    for cause, count in skipped.items():
+        print(f"Skipped {count} frames: {cause}", file=sys.stderr)
+    if not len(keyframes):
+        raise DataError(f"{data} has no usable frame")
+    keyframes.save(output, overwrite=overwrite)
+    print(f"Wrote {len(keyframes)} keyframes from {len(recording)} frames to {output}, with the {deployment}")
+
+
+def replay(
+    data: options.Data,
+    map_file: Annotated[Path, Option("--map", help="The keyframe map.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .csv file, or the folder of a new bag.")],
+    coverage: options.Coverage = COVERAGE,
+    method: Annotated[str, Option(help="band, set, cluster or matched.")] = METHOD,
+    pairs: options.Pairs = PAIRS,
+    detect_frozen: Annotated[bool, Option(help="Call unchanging pixels STALE.")] = True,
+    topic: options.Topic = None,
+    rate: options.FolderRate = FOLDER_RATE,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run the whole job offline, with no ROS."""
+    from cascade_cp_ros.conformal.methods import CASCADE_METHODS
+    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.data.result_files import Result, write_bag, write_csv
+    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
+    from cascade_cp_ros.perception.keyframes import KeyframeMap
+    from cascade_cp_ros.perception.pipeline import Pipeline
+    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.training.default_model import deploy
+
+    if method not in CASCADE_METHODS:
+        raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
+    if output.resolve() in (data.resolve(), map_file.resolve()):
+        raise CascadeError(f"{output} is an input; choose another name for the output")
+    recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
+    deployment = deploy(model, device.value)
+    pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen)
+    maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device), method, coverage)
+    outcomes = Counter[str]()
+
+    def results() -> Iterator[Result]:
+        for frame in progress(recording, "Replaying"):
+            overlaps = pipeline.perceive(frame.stamp, frame.image)
+            intervals = maker.bound(overlaps)
+            outcomes[f"{intervals.status.name}: {intervals.cause}".removesuffix(": ")] += 1
+            yield frame.stamp, overlaps, intervals
+
+    if output.suffix.lower() == ".csv":
+        write_csv(output, results(), overwrite=overwrite)
+    else:
+        write_bag(
+            output,
+            results(),
+            camera=recording.camera,
+            pipeline=deployment.fingerprint,
+            method=method,
+            coverage=coverage,
+            overwrite=overwrite,
+        )
+    print(f"Wrote {outcomes.total()} frames to {output}, with the {deployment}")
+    for outcome, count in outcomes.most_common():
+        print(f"{count:8} {outcome}")
+
+
+def play(
+    data: options.Data,
+    rate: options.PlayRate = None,
+    topic: options.Topic = None,
+    publish_on: Annotated[str, Option(help="The topic. Compressed frames go to its /compressed.")] = "image",
+    loop: Annotated[bool, Option("--loop", help="Start again at the end.")] = False,
+    clock: Annotated[bool, Option("--clock", help="Keep the frames' stamps, and publish them on /clock.")] = False,
+    wait: Annotated[float, Option(help="Seconds to wait for a first subscriber.", min=0)] = 3.0,
+) -> None:
+    """Publish DATA as a camera, stamped with the present time."""
+    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.nodes.player import playing
+    from cascade_cp_ros.progress import progress
+
+    recording = open_recording(data, ReadOptions(topic=topic))
+    with suppress(KeyboardInterrupt), playing(recording, publish_on, clock=clock) as player:
+        player.wait_for_subscriber(wait)
+        player.play(chain.from_iterable(repeat(recording)) if loop else progress(recording, "Playing"), rate)

@@ -1,0 +1,90 @@
+"""The inspect command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit
+
+from cascade_cp_ros.cli import options
+from cascade_cp_ros.errors import CascadeError, DataError
+
+if TYPE_CHECKING:
+    from cascade_cp_ros.perception.model import Model
+
+_COVERAGES = (0.9, 0.95, 0.99)
+
+
+def inspect(
+    path: Annotated[
+        Path | None, Argument(help="A model folder, a map, or DATA.", show_default="the default model")
+    ] = None,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+) -> None:
+    """Say what a model folder, a map or a bag holds, and what does not fit."""
+    from cascade_cp_ros.data.sources import is_bag
+    from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
+    from cascade_cp_ros.perception.model import MANIFEST
+    from cascade_cp_ros.training.default_model import deploy
+
+    if path is None or (path / MANIFEST).exists():
+        deployment = deploy(path or model, device.value)
+        if not describe_model(deployment.model):
+            raise Exit(1)
+        deployment.check_tables()
+        print(f"The tables fit the {deployment}")
+    elif is_map(path) or (path.is_file() and not is_bag(path)):
+        keyframes = KeyframeMap.open(path)
+        posed = sum(pose is not None for pose in keyframes.poses)
+        print(f"Map {path}: {len(keyframes)} keyframes, {posed} with poses, from encoder {keyframes.encoder}")
+        deployment = deploy(model, device.value)
+        keyframes.check_encoder(deployment.encoder_fingerprint)
+        print(f"It fits the {deployment}")
+    else:
+        _describe_data(path)
+
+
+def describe_model(model: "Model") -> bool:
+    """Print each table's size and the coverages that they serve. False if a table is missing or stale."""
+    from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker, stretches_needed
+
+    print(f"Model {model.folder}: fingerprint {model.fingerprint}, shortlist of {model.shortlist}")
+    whole = True
+    for device, precision in model.precisions.items():
+        print(f"  On {device}, with the {precision} encoder:")
+        try:
+            tables = CascadeTables.load(model, device)
+        except CascadeError as error:
+            print(f"    {error}")
+            whole = False
+            continue
+        modules = {"upstream": tables.upstream, "downstream": tables.downstream}
+        for name, module in modules.items():
+            print(f"    {name}: {len(module.ranks[0])} frames in {module.stretches} stretches, from {module.source}")
+        for coverage in _COVERAGES:
+            more = {name: stretches_needed(module, coverage) - module.stretches for name, module in modules.items()}
+            wanted = " and ".join(f"about {count} more {name} stretches" for name, count in more.items() if count > 0)
+            short = IntervalMaker(tables, coverage=coverage).shortage(1)
+            print(f"    coverage {coverage}: {f'needs {wanted}' if short else 'served'}")
+    return whole
+
+
+def _describe_data(path: Path) -> None:
+    from cascade_cp_ros.data.bag_reader import Bag
+    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.data.sources import is_bag, open_recording
+
+    if not path.exists():
+        raise DataError(f"there is no {path}")
+    if is_bag(path):
+        bag = Bag(path)
+        for topic, kind in sorted(bag.types.items()):
+            print(f"{bag.counts[topic]:8} {topic} ({kind})")
+    for purpose, labelled in (
+        ("teach, replay and calibrate upstream", False),
+        ("evaluate and calibrate downstream", True),
+    ):
+        try:
+            print(f"For {purpose}: {len(open_recording(path, ReadOptions(labelled=labelled)))} frames")
+        except CascadeError as error:
+            print(f"For {purpose}: {error}")

@@ -1,0 +1,74 @@
+"""The commands that make models: export and train."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from cascade_cp_ros.cli import options
+
+
+class Precision(str, Enum):
+    int8 = "int8"
+    fp16 = "fp16"
+    fp32 = "fp32"
+
+
+def _own(text: str) -> Any:
+    return Option(help=text, exists=True, dir_okay=False, rich_help_panel="Your own ONNX files")
+
+
+def export(
+    output: Annotated[Path, Option("--output", "-o", help="The model folder to write.")],
+    precision: Annotated[
+        Precision | None, Option(help="Of the deployed encoder.", show_default="int8 on a CPU, fp16 on a GPU")
+    ] = None,
+    device: options.OnDevice = options.Device.auto,
+    model: Annotated[Path | None, Option(help="Start from this model folder, and keep its downstream table.")] = None,
+    weights: Annotated[
+        Path | None,
+        Option(help="A folder from `train`.", exists=True, file_okay=False, show_default="the shipped weights"),
+    ] = None,
+    encoder: Annotated[Path | None, _own("The deployed encoder, in the reference's feature space.")] = None,
+    reference: Annotated[Path | None, _own("The reference encoder.")] = None,
+    head: Annotated[Path | None, _own("The head.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Build a model folder, and measure its upstream table on rendered rooms."""
+    from cascade_cp_ros.cli.inspection import describe_model
+    from cascade_cp_ros.perception.model import Model
+    from cascade_cp_ros.training import export as exporting
+    from cascade_cp_ros.training.default_model import SHIPPED
+
+    made = exporting.export(
+        output,
+        weights or SHIPPED,
+        device=device.value,
+        precision=precision.value if precision else None,
+        base=Model.open(model) if model else None,
+        reference=reference,
+        head=head,
+        encoder=encoder,
+        overwrite=overwrite,
+    )
+    describe_model(made)
+
+
+def train(
+    panoramas: Annotated[
+        Path, Option(help="A folder of equirectangular .jpg interiors.", exists=True, file_okay=False)
+    ],
+    furniture: Annotated[Path, Option(help="A folder of .gltf furniture.", exists=True, file_okay=False)],
+    output: Annotated[Path, Option("--output", "-o", help="The folder of weights to write, for `export --weights`.")],
+    effort: Annotated[
+        float, Option(help="Scales the rooms and the steps. 1 makes the shipped weights.", min=0.001, max=100)
+    ] = 1.0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train the head on rendered rooms, and measure its downstream table on other rooms."""
+    from cascade_cp_ros.data.rooms.assets import load_assets
+    from cascade_cp_ros.training import train as training
+
+    training.train(output, *load_assets(panoramas, furniture), training.Recipe().scaled(effort), overwrite=overwrite)
+    print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")

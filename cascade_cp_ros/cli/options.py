@@ -1,0 +1,75 @@
+"""Arguments and options that several commands share."""
+
+import math
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from cascade_cp_ros.data.frames import ReadOptions
+
+
+class Device(str, Enum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+    tensorrt = "tensorrt"
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise BadParameter("must be above 0")
+    return value
+
+
+def _share(value: float) -> float:
+    if not 0 < value < 1:
+        raise BadParameter("must be above 0 and below 1, such as 0.9")
+    return value
+
+
+_DATA = "A ROS 2 bag, a ROS 1 bag, a TUM RGB-D folder or a folder of images."
+_LABELS = "Depth and poses"
+
+Data = Annotated[Path, Argument(help=_DATA, metavar="DATA", show_default=False)]
+ManyData = Annotated[list[Path], Argument(help=_DATA, metavar="DATA...", show_default=False)]
+Topic = Annotated[str | None, Option(help="The camera's topic, if the bag has several.")]
+FolderRate = Annotated[float, Option(help="Frames a second, to stamp a folder of images.", callback=_positive)]
+FixedRate = Annotated[float, Option(help="Frames a second.", callback=_positive)]
+PlayRate = Annotated[float | None, Option(help="Frames a second.", show_default="as stamped", callback=_positive)]
+ModelFolder = Annotated[Path | None, Option("--model", help="A model folder.", show_default="the default model")]
+OnDevice = Annotated[Device, Option(help="Where the model runs. auto takes the best that works.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+Coverage = Annotated[float, Option(help="How often an interval should hold the truth.", callback=_share)]
+Pairs = Annotated[int, Option(help="Keyframes for each frame.", min=1)]
+KeyframeOverlap = Annotated[
+    float, Option(help="Keep a frame that shares less than this with the last keyframe.", callback=_share)
+]
+DepthTopic = Annotated[str | None, Option(help="The bag's depth, aligned to colour.", rich_help_panel=_LABELS)]
+PoseTopic = Annotated[str | None, Option(help="The bag's odometry or pose topic, or /tf.", rich_help_panel=_LABELS)]
+PoseFrame = Annotated[str | None, Option(help="The frame whose poses the pose topic gives.", rich_help_panel=_LABELS)]
+CameraIntrinsics = Annotated[
+    tuple[float, float, float, float] | None,
+    Option(help="In the colour image's pixels.", metavar="FX FY CX CY", rich_help_panel=_LABELS),
+]
+
+
+def labelled(
+    topic: str | None,
+    depth_topic: str | None,
+    pose_topic: str | None,
+    pose_frame: str | None,
+    intrinsics: tuple[float, float, float, float] | None,
+) -> "ReadOptions":
+    from cascade_cp_ros.data.frames import ReadOptions
+
+    return ReadOptions(
+        topic=topic,
+        labelled=True,
+        depth_topic=depth_topic,
+        pose_topic=pose_topic,
+        pose_frame=pose_frame,
+        intrinsics=intrinsics,
+    )

@@ -1,0 +1,31 @@
+"""The pip package: the command and the Python API, without ROS. CMakeLists.txt builds the nodes."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+
+def requirements(name):
+    return Path("requirements", f"{name}.txt").read_text().splitlines()
+
+
+package = ElementTree.parse("package.xml")
+setup(
+    name="cascade_cp_ros",
+    version=package.findtext("version"),
+    description=package.findtext("description"),
+    license=package.findtext("license"),
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["cascade_cp_ros*"]), "cascade_cp_ros.data.msg"],
+    package_dir={"cascade_cp_ros.data.msg": "msg"},
+    package_data={"": ["py.typed", "*.html", "*.msg", "weights/*"]},
+    install_requires=requirements("runtime"),
+    extras_require={
+        "cpu": ["onnxruntime"],
+        "gpu": ["onnxruntime-gpu"],
+        "export": requirements("export"),
+        "train": requirements("export") + requirements("train"),
+    },
+    entry_points={"console_scripts": ["cascade-cp = cascade_cp_ros.cli.app:main"]},
+)

@@ -1,0 +1,59 @@
+import cv2
+import numpy as np
+import onnxruntime
+import torch
+import trimesh
+from PIL import Image
+from transformers import Dinov2Model
+
+from cascade_cp_ros.data.rooms.assets import load_assets
+from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.perception.table_files import ModuleTables
+from cascade_cp_ros.training import dinov2
+from cascade_cp_ros.training.default_model import SHIPPED
+from cascade_cp_ros.training.head import Head, fit_homography
+from cascade_cp_ros.training.neck import patch_centres
+from support.commands import cascade_cp
+
+
+def test_the_written_graph_is_dinov2(frames):
+    pixels = decode(frames[0].image, dinov2.IMAGE_SIZE)
+    graph = dinov2.build_encoder(dinov2.download_backbone(), None, "fp32")
+    (ours,) = onnxruntime.InferenceSession(graph).run(None, {"image": pixels[None]})
+    image = torch.tensor((pixels / np.float32(255) - dinov2.PIXEL_MEAN) / dinov2.PIXEL_STD).permute(2, 0, 1)[None]
+    with torch.no_grad():
+        states = Dinov2Model.from_pretrained(dinov2.BACKBONE)(image, output_hidden_states=True).hidden_states
+    theirs = torch.cat([torch.layer_norm(states[tap][:, 1:], [dinov2.WIDTH], eps=1e-6) for tap in dinov2.TAPS], 2)
+    assert np.allclose(ours, theirs, atol=2e-3)
+
+
+def test_the_shipped_head_is_small_and_the_same_in_torch(deployment, frames):
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 2_000_000
+    head, networks = Head(), deployment.networks
+    head.load_state_dict({name: torch.tensor(array) for name, array in np.load(SHIPPED / "head.npz").items()})
+    query, *others = (networks.encode(decode(frames[index].image, networks.size)) for index in (0, 2, 5, 40))
+    keyframes = np.array([other.features for other in others])
+    with torch.no_grad():
+        expected = head(torch.tensor(query.features[None]), torch.tensor(keyframes))[:3]
+    assert np.allclose(networks.compare(query, keyframes), torch.stack(expected), atol=1e-3)
+
+
+def test_a_homography_is_recovered_despite_outliers_of_no_weight():
+    source = torch.cat([patch_centres().T, torch.ones(1, len(patch_centres()))])[None]
+    warped = torch.tensor([[1.1, 0.1, 0.3], [-0.05, 0.9, -0.2], [0.15, 0.05, 1]]) @ source
+    target, weight = warped[:, :2] / warped[:, 2:], (torch.arange(source.shape[2]) % 3 > 0).float()[None, None]
+    assert torch.allclose(fit_homography(source, target * weight, weight), target, atol=0.01)
+
+
+def test_train_runs_from_assets_to_a_table(frames, tmp_path):
+    for index, name in enumerate(["attic_1", "attic_2", "barn", "cellar"]):
+        cv2.imwrite(str(tmp_path / f"{name}.jpg"), cv2.resize(decode(frames[10 * index].image), (1024, 512)))
+    crate = trimesh.creation.box()
+    material = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.new("RGB", (8, 8), "red"))
+    crate.visual = trimesh.visual.TextureVisuals(uv=crate.vertices[:, :2] + 0.5, material=material)
+    for name, content in trimesh.exchange.gltf.export_gltf(crate).items():
+        (tmp_path / name).write_bytes(content)
+    assert [len(assets.panoramas) for assets in load_assets(tmp_path, tmp_path)] == [3, 1]
+    cascade_cp("train", "--panoramas", tmp_path, "--furniture", tmp_path, "-o", tmp_path / "weights", "--effort", 0.002)
+    assert {path.name for path in (tmp_path / "weights").iterdir()} == {path.name for path in SHIPPED.iterdir()}
+    assert ModuleTables.load(tmp_path / "weights/downstream.npz").source == "3 rendered rooms"
