@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.16)
+project(cascade_cp_ros)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Overlap.msg
+  msg/OverlapArray.msg
+  msg/OverlapInterval.msg
+  msg/OverlapIntervalArray.msg
+  srv/SaveMap.srv
+  DEPENDENCIES builtin_interfaces std_msgs
+)
+
+# The generator owns the Python package and its top __init__.py, so the source goes in beside it.
+ament_get_python_install_dir(site_packages)
+set(python_package ${site_packages}/${PROJECT_NAME})
+foreach(folder calibration cli conformal data decision nodes perception training)
+  install(DIRECTORY ${PROJECT_NAME}/${folder} DESTINATION ${python_package} PATTERN "*.pyc" EXCLUDE)
+endforeach()
+install(DIRECTORY msg DESTINATION ${python_package}/data)
+foreach(module defaults errors files progress)
+  install(FILES ${PROJECT_NAME}/${module}.py DESTINATION ${python_package})
+endforeach()
+
+function(add_python_executable name module destination)
+  configure_file(cmake/executable.in programs/${name} @ONLY)
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/programs/${name} DESTINATION ${destination})
+endfunction()
+
+foreach(node perception calibration governor)
+  add_python_executable(${node} nodes.${node} lib/${PROJECT_NAME})
+endforeach()
+add_python_executable(cascade-cp cli.app bin)
+
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE)
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,90 @@
+"""From the best match's lower bound to a speed limit and a lock."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+from cascade_cp_ros.errors import CascadeError
+
+SILENCE = 0.5
+"""Seconds without an interval that count as STALE."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    slow_below: float = 0.2
+    full_above: float = 0.6
+    min_percent: float = 25.0
+    hold: float = 1.0
+    rise: float = 25.0
+    lock_below: float = 0.1
+    lock_after: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not self.slow_below < self.full_above:
+            raise CascadeError(f"slow_below ({self.slow_below}) must be less than full_above ({self.full_above})")
+
+    def percent(self, lower: float) -> float:
+        """The one function from interval to speed."""
+        share = (lower - self.slow_below) / (self.full_above - self.slow_below)
+        return self.min_percent + (100 - self.min_percent) * min(1.0, max(0.0, share))
+
+
+class Governor:
+    """Times are seconds on a steady clock. It starts slow and locked."""
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self.percent, self.locked = rule.min_percent, True
+        self._lower: float | None = None
+        self._heard, self._now = -math.inf, -math.inf
+        self._doubt = 0.0
+        self._started = False
+        self._recent: deque[tuple[float, float]] = deque()
+
+    def observe(self, now: float, lower: float | None) -> None:
+        """`lower` is None for an interval that does not stand."""
+        self.advance(now)
+        self._lower, self._heard = lower if lower is not None and 0 <= lower <= 1 else None, now
+        if not self._started and self._good:
+            self._started, self.locked, self._doubt = True, False, 0.0
+        self.advance(now)
+
+    def advance(self, now: float) -> None:
+        rule, since, self._now = self._rule, self._now, now
+        elapsed = now - since if math.isfinite(since) else 0.0
+        # Doubt fills in bad time and drains in good, so a rare good frame does not hold off the lock.
+        good_time = min(elapsed, max(0.0, self._heard + SILENCE - since)) if self._good else 0.0
+        self._doubt = min(rule.lock_after, max(0.0, self._doubt - good_time) + elapsed - good_time)
+        if now - self._heard > SILENCE:
+            self._lower = None
+        if self._doubt >= rule.lock_after:
+            self.locked = True
+        elif self._doubt == 0 and self._good:
+            self.locked = False
+
+        # The lowest recent target holds, so a bound that flickers gives a steady limit.
+        self._recent.append((now, rule.min_percent if self.locked else rule.percent(self._lower or 0.0)))
+        while self._recent[0][0] < now - rule.hold:
+            self._recent.popleft()
+        self.percent = min(self.percent + rule.rise * elapsed, *(target for _, target in self._recent))
+
+    @property
+    def _good(self) -> bool:
+        return self._lower is not None and self._lower >= self._rule.lock_below
+
+
+@dataclass(frozen=True)
+class Limit:
+    """As in `nav2_msgs/SpeedLimit`, where 0 means no limit."""
+
+    value: float
+    percentage: bool = True
+
+
+def merge(percent: float, site: Limit, max_speed: float) -> Limit:
+    """The stricter of our limit and the site's, in the site's unit so that its own is never exceeded."""
+    if site.value == 0:
+        return Limit(percent)
+    ours = percent if site.percentage else percent / 100 * max_speed
+    return Limit(min(ours, site.value), site.percentage)

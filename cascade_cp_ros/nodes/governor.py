@@ -1,0 +1,88 @@
+"""The governor node: intervals in, a Nav2 speed limit and a twist_mux lock out."""
+
+import math
+import time
+from dataclasses import fields
+from typing import Any
+
+from rclpy.node import Node
+from std_msgs.msg import Bool
+
+from cascade_cp_ros.decision.governor import SILENCE, Governor, Limit, Rule, merge
+from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.msg import OverlapIntervalArray
+from cascade_cp_ros.nodes import diagnostics
+from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
+from cascade_cp_ros.nodes.settings import Setting, declare
+from cascade_cp_ros.perception.results import Status
+
+SETTINGS = {
+    "slow_below": Setting(Rule.slow_below, "At this lower bound and under, the limit is min_percent.", (0.0, 1.0)),
+    "full_above": Setting(Rule.full_above, "At this lower bound and over, the limit is 100%.", (0.0, 1.0)),
+    "min_percent": Setting(
+        Rule.min_percent, "The lowest limit. Under about 20%, Nav2 starts recoveries.", (1.0, 100.0)
+    ),
+    "hold": Setting(Rule.hold, "Seconds for which a low limit holds before it rises.", (0.0, 60.0)),
+    "rise": Setting(Rule.rise, "Percentage points a second by which the limit may rise.", (0.1, 1000.0)),
+    "lock_below": Setting(Rule.lock_below, "A lower bound under this counts towards the lock.", (0.0, 1.0)),
+    "lock_after": Setting(Rule.lock_after, "Seconds of low bounds, bad status or silence that lock.", (0.01, 60.0)),
+    "max_speed": Setting(0.5, "The robot's top speed in m/s, to compare with a site limit in m/s.", (0.01, 100.0)),
+    "accept_unproven": Setting(False, "Act on intervals from a method whose coverage is not proven."),
+}
+
+
+class GovernorNode(Node):
+    def __init__(self) -> None:
+        super().__init__("governor")
+        self._settings = declare(self, SETTINGS)
+        try:
+            self._limit_type = message_type("nav2_msgs/msg/SpeedLimit")
+        except ImportError as error:
+            raise CascadeError("the governor needs nav2_msgs: sudo apt install ros-$ROS_DISTRO-nav2-msgs") from error
+        self._governor = Governor(Rule(**{field.name: self._settings[field.name] for field in fields(Rule)}))
+        self._site, self._problem, self._heard = Limit(0.0), "", -math.inf
+        self._limits = self.create_publisher(self._limit_type, "speed_limit", 10)
+        self._locks = self.create_publisher(Bool, "overlap_lock", 10)
+        self.create_subscription(OverlapIntervalArray, "overlap_intervals", self._on_intervals, 1)
+        self.create_subscription(self._limit_type, "site_speed_limit", self._on_site_limit, 10)
+        self._diagnostics = diagnostics.Diagnostics(self, self._health)
+        # Some controllers forget the limit when they reset, and twist_mux takes silence as a lock.
+        steady_timer(self, 0.1, self._publish)
+
+    def _on_intervals(self, message: Any) -> None:
+        self._heard, self._problem = time.monotonic(), ""
+        if not message.proven and not self._settings["accept_unproven"]:
+            self._problem = f"the {message.method} method is not proven; set accept_unproven to act on it"
+            self._diagnostics.warn_once(self._problem)
+        elif message.status != Status.OK or not message.intervals:
+            self._problem = message.cause or "the intervals do not stand"
+        percent, locked = self._governor.percent, self._governor.locked
+        self._governor.observe(self._heard, None if self._problem else message.intervals[0].lower)
+        if self._governor.percent < percent or self._governor.locked != locked:
+            self._publish()
+
+    def _on_site_limit(self, message: Any) -> None:
+        if not 0 <= message.speed_limit < math.inf:
+            self._diagnostics.warn_once(f"a site speed limit of {message.speed_limit} is ignored; the last one stands")
+            return
+        self._site = Limit(message.speed_limit, message.percentage)
+        self._publish()
+
+    def _publish(self) -> None:
+        self._governor.advance(time.monotonic())
+        limit = merge(self._governor.percent, self._site, self._settings["max_speed"])
+        message = self._limit_type(percentage=limit.percentage, speed_limit=limit.value)
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._limits.publish(message)
+        self._locks.publish(Bool(data=self._governor.locked))
+
+    def _health(self) -> diagnostics.Health:
+        problem = "no intervals arrive" if time.monotonic() - self._heard > SILENCE else self._problem
+        values = {"locked": self._governor.locked, "limit_percent": round(self._governor.percent, 1)}
+        if self._governor.locked:
+            return diagnostics.WARN, f"Locked: {problem or 'the overlap is too low'}", dict(values)
+        return diagnostics.OK, "Running", dict(values)
+
+
+def main() -> None:
+    run(GovernorNode)

@@ -1,0 +1,103 @@
+"""The perception node: camera frames in, uncalibrated overlaps out."""
+
+import array
+import time
+from pathlib import Path
+from typing import Any
+
+import cv2
+from rclpy.node import Node
+
+from cascade_cp_ros.data.messages import nanoseconds, overlaps_message
+from cascade_cp_ros.defaults import KEYFRAME_OVERLAP, PAIRS
+from cascade_cp_ros.msg import OverlapArray
+from cascade_cp_ros.nodes import diagnostics
+from cascade_cp_ros.nodes.camera import Camera
+from cascade_cp_ros.nodes.display import Display
+from cascade_cp_ros.nodes.runtime import message_type, run
+from cascade_cp_ros.nodes.settings import Setting, declare
+from cascade_cp_ros.nodes.teacher import Teacher
+from cascade_cp_ros.perception.devices import PROVIDERS
+from cascade_cp_ros.perception.images import from_message
+from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.training.default_model import deploy
+
+SETTINGS = {
+    "map": Setting("", "The keyframe map. Empty starts with no keyframes, for teaching."),
+    "model": Setting("", "The model folder. Empty means the default model."),
+    "device": Setting("auto", "Where the model runs. auto takes the best that works.", choices=("auto", *PROVIDERS)),
+    "threads": Setting(0, "CPU threads for the model. 0 means one for each core.", (0, 256)),
+    "pairs": Setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64)),
+    "detect_frozen": Setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators."),
+    "keyframe_overlap": Setting(
+        KEYFRAME_OVERLAP, "While teaching, keep a frame that shares less than this with the last keyframe.", (0.1, 0.99)
+    ),
+    "marker_frame": Setting("", "The frame of the markers. Empty means that of the map's poses, or else map."),
+}
+
+
+class PerceptionNode(Node):
+    def __init__(self) -> None:
+        super().__init__("perception")
+        settings = declare(self, SETTINGS)
+        cv2.setNumThreads(1)
+        keyframes = KeyframeMap.open(Path(settings["map"]).expanduser()) if settings["map"] else None
+        model = Path(settings["model"]).expanduser() if settings["model"] else None
+        self._deployment = deploy(model, settings["device"], settings["threads"])
+        self._pipeline = Pipeline(
+            self._deployment,
+            keyframes or KeyframeMap(self._deployment.encoder_fingerprint),
+            pairs=settings["pairs"],
+            detect_frozen=settings["detect_frozen"],
+        )
+        self._problem, self._dropped, self._bad = "", 0, 0
+        self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
+        self._diagnostics = diagnostics.Diagnostics(self, self._health)
+        self._teacher = Teacher(self, self._pipeline, settings["keyframe_overlap"])
+        self._display = Display(self, self._pipeline, settings["marker_frame"])
+        self._camera = Camera(self, "image", self._on_frame)
+        self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
+
+    def destroy_node(self) -> None:
+        self._teacher.rescue()
+        super().destroy_node()
+
+    def _on_frame(self, message: Any, dropped: int) -> None:
+        start, stamp = time.monotonic(), nanoseconds(message.header.stamp)
+        overlaps = self._pipeline.perceive(stamp, from_message(message))
+        self._publisher.publish(
+            overlaps_message(message_type, message.header, overlaps, self._deployment.fingerprint, _floats)
+        )
+        self._diagnostics.time("processing", time.monotonic() - start)
+        self._diagnostics.count("input", 1 + dropped)
+        self._diagnostics.count("output")
+        self._dropped += dropped
+        self._bad += overlaps.status == Status.INVALID
+        if overlaps.cause:
+            self._problem = overlaps.cause
+            self._diagnostics.warn_once(overlaps.cause)
+        self._teacher.offer(stamp)
+        self._display.offer(stamp)
+
+    def _health(self) -> diagnostics.Health:
+        values: dict[str, object] = {
+            "provider": PROVIDERS[self._deployment.networks.device],
+            "keyframes": len(self._pipeline.keyframes),
+            "dropped_frames": self._dropped,
+            "bad_frames": self._bad,
+        }
+        problem, self._problem = self._problem, ""
+        if silence := self._camera.silence():
+            self._diagnostics.warn_once(silence)
+            return diagnostics.ERROR, silence, values
+        return diagnostics.WARN if problem else diagnostics.OK, problem or "Running", values
+
+
+def _floats(values: Any) -> "array.array[float]":
+    return array.array("f", values.tobytes())
+
+
+def main() -> None:
+    run(PerceptionNode)

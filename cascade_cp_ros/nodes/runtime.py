@@ -1,0 +1,90 @@
+"""What every node needs to start, keep time and stop."""
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from ament_index_python import get_package_share_directory
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from cascade_cp_ros.errors import CascadeError
+
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+BAD_SETUP = 2
+"""The exit code for what a restart cannot mend. The launch files stop on it."""
+
+
+@cache
+def message_type(name: str) -> Any:
+    module, _, kind = name.rpartition("/")
+    return getattr(importlib.import_module(module.replace("/", ".")), kind)
+
+
+def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> None:
+    """It runs even while simulated time stands still."""
+    node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def _use_large_frame_profile() -> None:
+    """A profile's transports add to those that ROS picks, so a host-only setting needs its own."""
+    if any(name in os.environ for name in PROFILE_VARIABLES):
+        return
+    local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in (
+        "LOCALHOST",
+        "OFF",
+    )
+    if local and os.environ.get("ROS_STATIC_PEERS"):
+        local = False
+    name = "fastdds_localhost.xml" if local else "fastdds.xml"
+    os.environ.update(
+        dict.fromkeys(PROFILE_VARIABLES, str(Path(get_package_share_directory("cascade_cp_ros"), "config", name)))
+    )
+
+
+@contextmanager
+def ros(args: list[str] | None = None) -> Iterator[None]:
+    """Signals stay Python's, so that clean-up runs before the context closes."""
+    _use_large_frame_profile()
+    rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+def _interrupt(*_: object) -> None:
+    # A terminal and `ros2 launch` each send a signal. The second must not cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def run(create: Callable[[], Node]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    with suppress(KeyboardInterrupt), ros():
+        try:
+            node = create()
+        except CascadeError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(BAD_SETUP)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            executor.spin()
+        except Exception:
+            # An interrupt that lands inside rclpy's C++ comes out as some other error.
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                raise
+        finally:
+            node.destroy_node()

@@ -1,0 +1,58 @@
+# Every parameter, at its default. Copy this file, edit it, and launch with params_file:=YOUR_COPY.
+
+/**/perception:
+  ros__parameters:
+    # The keyframe map. Empty starts with no keyframes, for teaching.
+    map: ""
+    # The model folder. Empty means the default model.
+    model: ""
+    # Where the model runs. auto takes the best that works. One of auto, tensorrt, cuda, cpu.
+    device: "auto"
+    # CPU threads for the model. 0 means one for each core. A whole number from 0 to 256.
+    threads: 0
+    # Keyframes published for each frame, up to the model's shortlist. A whole number from 1 to 64.
+    pairs: 5
+    # Call unchanging pixels STALE. Turn it off for noiseless simulators.
+    detect_frozen: true
+    # While teaching, keep a frame that shares less than this with the last keyframe. A number from 0.1 to
+    # 0.99.
+    keyframe_overlap: 0.7
+    # The frame of the markers. Empty means that of the map's poses, or else map.
+    marker_frame: ""
+
+/**/calibration:
+  ros__parameters:
+    # The perception node's model folder. Empty means the default model.
+    model: ""
+    # How often an interval should hold the true overlap. A number from 0.01 to 0.9999. Can change while
+    # running.
+    coverage: 0.9
+    # How the two tables make an interval. One of set, cluster, band, matched. Can change while running.
+    method: "band"
+    # Seconds between a frame's stamp and ROS time beyond which it is STALE. A number from 0.01 to 3600.0. Can
+    # change while running.
+    max_age: 0.5
+    # Seconds without input after which STALE is published. A number from 0.01 to 3600.0. Can change while
+    # running.
+    timeout: 0.35
+
+/**/governor:
+  ros__parameters:
+    # At this lower bound and under, the limit is min_percent. A number from 0.0 to 1.0.
+    slow_below: 0.2
+    # At this lower bound and over, the limit is 100%. A number from 0.0 to 1.0.
+    full_above: 0.6
+    # The lowest limit. Under about 20%, Nav2 starts recoveries. A number from 1.0 to 100.0.
+    min_percent: 25.0
+    # Seconds for which a low limit holds before it rises. A number from 0.0 to 60.0.
+    hold: 1.0
+    # Percentage points a second by which the limit may rise. A number from 0.1 to 1000.0.
+    rise: 25.0
+    # A lower bound under this counts towards the lock. A number from 0.0 to 1.0.
+    lock_below: 0.1
+    # Seconds of low bounds, bad status or silence that lock. A number from 0.01 to 60.0.
+    lock_after: 1.0
+    # The robot's top speed in m/s, to compare with a site limit in m/s. A number from 0.01 to 100.0.
+    max_speed: 0.5
+    # Act on intervals from a method whose coverage is not proven.
+    accept_unproven: false

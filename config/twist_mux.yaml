@@ -1,0 +1,17 @@
+# twist_mux with the governor's lock. A lock blocks every input of lower priority than its own.
+twist_mux:
+  ros__parameters:
+    topics:
+      navigation:
+        topic: cmd_vel_nav_out
+        timeout: 0.5
+        priority: 10
+      teleoperation:  # Outranks the lock, so that a person can teach a route or rescue the robot.
+        topic: cmd_vel_teleop
+        timeout: 0.5
+        priority: 100
+    locks:
+      overlap:
+        topic: overlap_lock
+        timeout: 0.5  # A silent governor counts as locked.
+        priority: 50

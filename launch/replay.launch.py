@@ -1,0 +1,44 @@
+"""The nodes on a bag or a folder, under simulated time. It takes robot.launch.py's arguments too."""
+
+from pathlib import Path
+
+from ament_index_python import get_package_prefix, get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+
+ROBOT = Path(get_package_share_directory("cascade_cp_ros"), "launch", "robot.launch.py")
+COMMAND = Path(get_package_prefix("cascade_cp_ros"), "bin", "cascade-cp")
+
+
+def player(context):
+    given = context.launch_configurations
+    camera = Path("/", given["namespace"].strip("/"), given["image"])
+    command = [str(COMMAND), "play", given["data"], "--clock", "--wait", "900", "--publish-on", str(camera)]
+    command += ["--loop"] * (given["loop"].lower() == "true")
+    for name in ("topic", "rate"):
+        command += [f"--{name}", given[name]] * bool(given[name])
+    return [ExecuteProcess(cmd=command, name="player", output="screen", on_exit=Shutdown())]
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("data", description="A bag, a TUM folder or a folder of images."),
+            DeclareLaunchArgument("map", description="The keyframe map."),
+            DeclareLaunchArgument("topic", default_value="", description="The bag's camera, if it has several."),
+            DeclareLaunchArgument("rate", default_value="", description="Frames a second. With none, as recorded."),
+            DeclareLaunchArgument(
+                "loop",
+                default_value="true",
+                choices=["true", "false", "True", "False"],
+                description="Start again at the end.",
+            ),
+            # No transforms are played, so the markers go straight into RViz's fixed frame.
+            IncludeLaunchDescription(
+                PythonLaunchDescriptionSource(str(ROBOT)),
+                launch_arguments={"use_sim_time": "true", "marker_frame": "map"}.items(),
+            ),
+            OpaqueFunction(function=player),
+        ]
+    )

@@ -1,0 +1,88 @@
+"""The nodes on a live camera. A node that dies is started again."""
+
+from pathlib import Path
+
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from cascade_cp_ros.nodes.runtime import BAD_SETUP
+
+CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
+FLAG = ["true", "false", "True", "False"]
+# Arguments that, unless left empty, override a parameter: its type, its nodes, its description.
+OVERRIDES = {
+    "map": (str, ["perception"], "The keyframe map. With none, teach one through the services."),
+    "model": (str, ["perception", "calibration"], "The model folder. With none, the default model."),
+    "device": (str, ["perception"], "auto, tensorrt, cuda or cpu."),
+    "marker_frame": (str, ["perception"], "The frame of the markers."),
+    "coverage": (float, ["calibration"], "How often an interval should hold the truth, such as 0.9."),
+    "method": (str, ["calibration"], "band, set, cluster or matched."),
+}
+
+
+def stop_on_bad_setup(event, _context):
+    return Shutdown(reason="a node cannot start") if event.returncode == BAD_SETUP else None
+
+
+def nodes(context):
+    given = context.launch_configurations
+    governor, rviz, simulated = (given[name].lower() == "true" for name in ("governor", "rviz", "use_sim_time"))
+    if not Path(given["params_file"]).is_file():
+        raise FileNotFoundError(f"there is no params_file {given['params_file']}")
+    common = {"namespace": given["namespace"], "output": "screen"}
+    actions = []
+    for name in ["perception", "calibration", *governor * ["governor"]]:
+        overrides = {
+            key: ParameterValue(given[key], value_type=str) if kind is str else kind(given[key])
+            for key, (kind, users, _) in OVERRIDES.items()
+            if name in users and given[key]
+        }
+        actions.append(
+            Node(
+                package="cascade_cp_ros",
+                executable=name,
+                name=name,
+                parameters=[given["params_file"], overrides | {"use_sim_time": simulated}],
+                remappings=[("image", given["image"]), ("odom", given["odom"])],
+                respawn=True,
+                respawn_delay=0.5,
+                on_exit=stop_on_bad_setup,
+                **common,
+            )
+        )
+    if rviz:
+        view = ["-d", str(CONFIG / "cascade_cp.rviz")]
+        actions.append(
+            Node(
+                package="rviz2", executable="rviz2", arguments=view, parameters=[{"use_sim_time": simulated}], **common
+            )
+        )
+    return actions
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value="", description=text)
+                for name, (_, _, text) in OVERRIDES.items()
+            ),
+            DeclareLaunchArgument("image", default_value="image", description="The camera's topic, raw or compressed."),
+            DeclareLaunchArgument(
+                "odom", default_value="odom", description="Odometry, for keyframes' poses when teaching."
+            ),
+            DeclareLaunchArgument("namespace", default_value="", description="The namespace of every node."),
+            DeclareLaunchArgument(
+                "params_file", default_value=str(CONFIG / "cascade_cp.yaml"), description="The parameters."
+            ),
+            DeclareLaunchArgument(
+                "governor", default_value="false", choices=FLAG, description="Limit and lock the robot's speed."
+            ),
+            DeclareLaunchArgument("rviz", default_value="false", choices=FLAG, description="Start RViz."),
+            DeclareLaunchArgument("use_sim_time", default_value="false", choices=FLAG, description="Follow /clock."),
+            OpaqueFunction(function=nodes),
+        ]
+    )

@@ -1,0 +1,142 @@
+import importlib
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+pytest.importorskip("rclpy", reason="ROS is not sourced")
+
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from cascade_cp_ros.data.messages import nanoseconds
+from cascade_cp_ros.msg import OverlapIntervalArray
+from cascade_cp_ros.perception.images import decode, from_message
+from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.srv import SaveMap
+from support.commands import cascade_cp, read_csv
+
+
+def test_the_nodes_publish_what_replay_writes(rig, tum, map_file, tmp_path):
+    cascade_cp("replay", tum, "--map", map_file, "-o", tmp_path / "out.csv", "--device", "cpu")
+    rows = read_csv(tmp_path / "out.csv")
+    rig.start(calibration={"max_age": 60})
+    stamps = rig.box.play(rig.player, rig.frames, 15)
+    rig.box.wait_for(lambda: stamps[-1] in rig.answers(), "the last frame")
+    delivered = {index: rig.answers()[stamp] for index, stamp in enumerate(stamps) if stamp in rig.answers()}
+    assert len(delivered) >= 10
+    for index, message in delivered.items():
+        assert (message.header.frame_id, message.method, message.coverage, message.proven) == (
+            "camera",
+            "band",
+            0.9,
+            True,
+        )
+        for interval, row in zip(message.intervals, rows[5 * index : 5 * index + 5], strict=True):
+            assert Status(message.status).name == row["status"]
+            assert nanoseconds(interval.keyframe_stamp) == int(row["keyframe_stamp"].replace(".", ""))
+            for field in ("overlap", "lower", "upper"):
+                assert getattr(interval, field) == pytest.approx(float(row[field]), abs=1e-6)
+    assert rig.health("perception")["provider"] == "CPUExecutionProvider"
+    assert {"input_hz", "output_hz", "processing_ms", "dropped_frames", "bad_frames"} <= set(rig.health("perception"))
+    assert {"status", "latency_ms"} <= set(rig.health("calibration"))
+    for process in (rig.perception, rig.calibration):
+        assert (process.stop(), "Traceback" in process.output) == (0, False)
+
+
+def test_coverage_and_method_change_on_the_running_node(rig):
+    def change(name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return rig.call(SetParameters, "calibration/set_parameters", parameters=parameters).results[0]
+
+    def best():
+        message = rig.send(rig.frames[3].image)
+        return message, message.intervals[0].upper - message.intervals[0].lower
+
+    rig.start(detect_frozen=False, calibration={"max_age": 60})
+    _, usual = best()
+    assert change("coverage", 0.6).successful
+    assert best()[1] < usual
+    assert "from 0.01 to 0.9999" in change("coverage", 90).reason
+    for method, proven in (("set", True), ("cluster", False), ("matched", False)):
+        assert change("method", method).successful
+        message, _ = best()
+        assert (message.status, message.coverage, message.method, message.proven) == (Status.OK, 0.6, method, proven)
+    assert change("coverage", 0.9999).successful
+    message, width = best()
+    assert (message.status, width, "are needed" in message.cause) == (Status.UNCALIBRATED, 1, True)
+
+
+def test_teaching_on_the_robot(rig, tmp_path):
+    def save(**request):
+        return rig.call(SaveMap, "perception/save_map", path=str(tmp_path / "live.map"), **request)
+
+    def drive(frames):
+        for frame in frames:
+            message = Odometry()
+            message.header.stamp, message.header.frame_id = rig.box.node.get_clock().now().to_msg(), "odom"
+            message.pose.pose.position.x = 7.0
+            odometry.publish(message)
+            rig.box.spin(0.02)
+            answer = rig.send(frame.image)
+        return answer
+
+    odometry = rig.box.node.create_publisher(Odometry, "odom", 1)
+    rig.start(map="", calibration={"max_age": 60})
+    assert "no keyframes" in drive(rig.frames[:1]).cause
+    assert not save().success
+    assert rig.call(Trigger, "perception/start_teaching").success
+    rig.box.wait_for(odometry.get_subscription_count, "odometry")
+    drive(rig.frames[:20])
+    assert rig.call(Trigger, "perception/stop_teaching").success
+    assert save().success
+    taught = KeyframeMap.open(tmp_path / "live.map")
+    assert 1 < len(taught) < 20
+    assert (taught.world, taught.poses[-1][0, 3]) == ("odom", 7)
+    assert drive([*rig.frames[30:40], rig.frames[0]]).intervals[0].lower > 0.7
+    assert "exists" in save().message
+    assert f"Saved {len(taught)} keyframes" in save(overwrite=True).message
+
+    rig.call(Trigger, "perception/start_teaching")
+    drive(rig.frames[30:40])
+    assert rig.perception.stop() == 0
+    (rescued,) = Path(os.environ["ROS_HOME"]).glob("*.map")
+    assert len(KeyframeMap.open(rescued)) > len(taught)
+
+
+@pytest.mark.parametrize("posed", [True, False])
+def test_markers_and_the_image_are_drawn_only_for_a_watcher(rig, tum, tmp_path, posed):
+    cascade_cp("teach", tum if posed else tum / "rgb", "-o", tmp_path / "view.map", "--every", 6, "--device", "cpu")
+    rig.start(map=tmp_path / "view.map", calibration={"max_age": 60})
+    rig.box.spin(1.2)
+    assert rig.box.node.count_subscribers("overlap_intervals") == 1
+    markers, images = rig.box.record(MarkerArray, "overlap_markers"), rig.box.record(Image, "overlap_image")
+    rig.drive_until(
+        lambda: images and images[-1].header.frame_id and markers and markers[-1].markers[3].points, "drawings"
+    )
+    drawn = {marker.ns: marker for marker in markers[-1].markers}
+    places = np.array([(point.x, point.y, point.z) for point in drawn["keyframes"].points])
+    assert len(np.unique(places, axis=0)) == 10
+    assert not posed or np.allclose(places[1], rig.frames[6].pose[:3, 3])
+    assert len(drawn["intervals"].points) == 10
+    assert len({colour.r for colour in drawn["keyframes"].colors}) > 1
+    picture = decode(from_message(images[-1]))
+    assert min(picture[:240, :320].std(), picture[:240, 320:].std()) > 5
+
+
+def test_statuses_match_the_message():
+    assert {status.name: getattr(OverlapIntervalArray, status.name) for status in Status} == Status.__members__
+
+
+def test_the_parameter_file_holds_every_default():
+    shipped = yaml.safe_load((Path(__file__).parents[2] / "config/cascade_cp.yaml").read_text())
+    for name in ("perception", "calibration", "governor"):
+        settings = importlib.import_module(f"cascade_cp_ros.nodes.{name}").SETTINGS
+        assert shipped[f"/**/{name}"]["ros__parameters"] == {key: setting.default for key, setting in settings.items()}
