@@ -17,10 +17,19 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cascade_cp_ros"
 
 
+def in_cache(path: Path) -> bool:
+    return path.resolve().is_relative_to(cache_folder().resolve())
+
+
 def unused_path(path: Path) -> Path:
     """`path`, or else the first of NAME-2, NAME-3... that does not exist."""
     names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in count(1))
     return next(name for name in names if not name.exists())
+
+
+def check_not_input(output: Path, *inputs: Path) -> None:
+    if any(path.resolve().is_relative_to(output.resolve()) for path in inputs):
+        raise StorageError(f"{output} is an input, or holds one; choose another name for the output")
 
 
 def check_format(path: Path, version: object) -> None:

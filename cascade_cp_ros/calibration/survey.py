@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cascade_cp_ros.calibration.views import Thinner, View
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.data.frames import Frame
-from cascade_cp_ros.data.labels import overlap
+from cascade_cp_ros.data.labels import check_agreement, overlap
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment, Model
@@ -22,12 +22,13 @@ from cascade_cp_ros.perception.table_files import ModuleTables
 
 SPACINGS = (2, 5, 10)
 """Distinct views from one keyframe to the next. Users' maps differ, so several are mixed."""
+OFF_ROUTE_EVERY = 5
+"""One query in so many gets a map of the route's other half, as a robot that has strayed would."""
 QUERIES_A_STRETCH = 3
 LEG = 1000
 """Views held in memory at once. Each leg of a long route gets maps of its own."""
 MIN_STRETCHES = 3
 MIN_OVERLAP = 0.25
-MIN_AGREEMENT = 0.6
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Survey:
             ranks.append(Table(Prediction(*predicted), Prediction(*target), stretches=stretches, features=features))
         rule = (
             f"a shortlist of {self._model.shortlist}, ranked by the head; a keyframe every "
-            f"{', '.join(map(str, SPACINGS))} distinct views; up to {QUERIES_A_STRETCH} frames a stretch"
+            f"{', '.join(map(str, SPACINGS))} distinct views, or closer on short routes; "
+            f"one frame in {OFF_ROUTE_EVERY} off the route; up to {QUERIES_A_STRETCH} frames a stretch"
         )
         pipeline = self._deployment.fingerprint if self._deployment else ""
         return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source)
@@ -84,16 +86,14 @@ class Survey:
             return self._reference.encode(leg[index].pixels) if self._deployment else leg[index].encoded
 
         @cache
-        def keyframes(spacing: int, start: int) -> KeyframeMap:
+        def keyframes(members: range) -> KeyframeMap:
             taught = KeyframeMap("")
-            for index in range(start, len(leg), spacing):
+            for index in members:
                 taught.add(index, leg[index].encoded)
             return taught
 
         for index in _spread_over_stretches(leg) if len(leg) > 1 else []:
-            view = leg[index]
-            spacing = max(2, min(SPACINGS[next(self._turn) % len(SPACINGS)], len(leg) // self._model.shortlist))
-            taught = keyframes(spacing, int(index % spacing == 0))
+            view, taught = leg[index], keyframes(self._map_for(index, len(leg)))
             try:
                 ranked, deployed = match(self._picker, taught, view.encoded)
                 chosen = [taught.stamps[keyframe] for keyframe in ranked]
@@ -107,6 +107,16 @@ class Survey:
                 predicted, target = np.array(exact), np.array(3 * [truth])
             yield _Query(view.stretch, reference(index).descriptor, predicted, target)
 
+    def _map_for(self, query: int, views: int) -> range:
+        """The views that are keyframes for this query: enough to fill a shortlist, and never itself."""
+        turn, shortlist = next(self._turn), self._model.shortlist
+        spacing = SPACINGS[turn % len(SPACINGS)]
+        if turn % OFF_ROUTE_EVERY == OFF_ROUTE_EVERY - 1:
+            other_half = range(views // 2, views) if query < views // 2 else range(views // 2)
+            return other_half[:: max(1, min(spacing, len(other_half) // shortlist))]
+        spacing = max(2, min(spacing, views // shortlist))
+        return range(int(query % spacing == 0), views, spacing)
+
     def _check(self) -> None:
         seen = self.thinner
         if seen.unusable == seen.frames:
@@ -119,11 +129,7 @@ class Survey:
                 f"the robot stands still, or nearly: {seen.frames} frames show only {seen.stretches} "
                 "stretch(es) of route; record it driving"
             )
-        if self._agreements and np.median(self._agreements) < MIN_AGREEMENT:
-            raise DataError(
-                "the depth images do not line up under these poses; check that the poses are of the camera's "
-                "optical frame (z forward, y down), and check the intrinsics and the depth unit"
-            )
+        check_agreement(self._agreements)
         if np.median([query.target[0].max() for query in self._queries]) < MIN_OVERLAP:
             raise DataError("hardly any two views overlap; record a continuous drive, at a higher frame rate")
 

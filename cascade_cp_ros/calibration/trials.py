@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.calibration.views import SAME_STRETCH
 from cascade_cp_ros.data.frames import Frame, Recording
-from cascade_cp_ros.data.labels import Surface, overlap
+from cascade_cp_ros.data.labels import Surface, check_agreement, overlap
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import NO_KEYFRAME, Overlaps
+from cascade_cp_ros.perception.teaching import Teaching
 from cascade_cp_ros.progress import progress
 
 
@@ -43,10 +44,10 @@ def teach_every(
 ) -> tuple[KeyframeMap, list[Surface | None]]:
     """A map of frames 0, `every`, 2 `every`..., and what each keyframe truly saw."""
     keyframes, surfaces = KeyframeMap(deployment.encoder_fingerprint), []
+    teaching = Teaching(deployment.networks, keyframes, None)
     for frame in islice(frames, 0, None, every):
         try:
-            pixels = decode(frame.image, deployment.networks.size)
-            keyframes.add(frame.stamp, deployment.networks.encode(pixels), pixels, frame.pose)
+            teaching.offer(frame.stamp, decode(frame.image, deployment.networks.size), frame.pose)
         except ImageError:
             continue
         surfaces.append(Surface.of(frame))
@@ -70,13 +71,16 @@ def true_overlaps(surface: Surface, surfaces: list[Surface | None], keyframes: I
 
 def run_scene(deployment: Deployment, recording: Recording, *, every: int, pairs: int) -> Scene:
     keyframes, surfaces = teach_every(deployment, recording, every)
-    pipeline, trials = Pipeline(deployment, keyframes, pairs=pairs), []
+    pipeline, trials, agreements = Pipeline(deployment, keyframes, pairs=pairs), [], []
     for _, frame, surface, stretch in labelled_queries(progress(recording, recording.name), every):
         overlaps = pipeline.perceive(frame.stamp, frame.image)
         truth = true_overlaps(surface, surfaces, overlaps.keyframes)
         if pipeline.latest is not None and np.isfinite(truth).any():
             picture = CompressedImage(cv2.imencode(".jpg", pipeline.latest[0][..., ::-1])[1].tobytes())
             trials.append(Trial(frame.stamp, stretch, overlaps, truth, picture))
+            if best := surfaces[overlaps.keyframes[0]]:
+                agreements.append(surface.agreement(best))
+    check_agreement(agreements)
     if not trials:
         raise DataError(f"{recording.name} has no labelled pair: each frame needs a pose, and depth with 20% readings")
     return Scene(recording.name, keyframes, trials)

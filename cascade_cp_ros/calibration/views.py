@@ -8,7 +8,7 @@ import numpy as np
 from cascade_cp_ros.data.frames import Frame
 from cascade_cp_ros.data.labels import Surface
 from cascade_cp_ros.errors import ImageError
-from cascade_cp_ros.perception.images import Pixels, decode
+from cascade_cp_ros.perception.images import BLANK, Pixels, decode, is_blank
 from cascade_cp_ros.perception.networks import Encoded, Networks
 
 SAME_VIEW = 0.95
@@ -44,6 +44,8 @@ class Thinner:
                 continue
             try:
                 pixels = decode(frame.image, self._networks.size)
+                if is_blank(pixels):
+                    raise ImageError(BLANK)
                 if marks and np.abs(pixels.astype(np.int16) - marks[1].pixels).mean() < _SAME_PIXELS:
                     continue
                 encoded = self._networks.encode(pixels)

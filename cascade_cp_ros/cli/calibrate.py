@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
+from cascade_cp_ros.defaults import COVERAGE
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.files import atomic, cache_folder, check_writable
+from cascade_cp_ros.files import atomic, check_writable, in_cache
 
 if TYPE_CHECKING:
     from cascade_cp_ros.data.frames import ReadOptions
@@ -65,12 +66,13 @@ def _calibrate(
     from cascade_cp_ros.calibration.survey import Survey
     from cascade_cp_ros.cli.inspection import describe_model
     from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.perception.intervals import stretches_needed
     from cascade_cp_ros.perception.model import MANIFEST, Model
     from cascade_cp_ros.progress import progress
     from cascade_cp_ros.training.default_model import deploy
 
     destination = output or folder
-    if destination is None or destination.resolve().is_relative_to(cache_folder().resolve()):
+    if destination is None or in_cache(destination):
         raise CascadeError("the default model is never changed; give -o MODEL for a copy with the new table")
     # The same data twice would count as twice the evidence.
     recordings = [open_recording(path, reading) for path in {path.resolve(): path for path in data}.values()]
@@ -87,6 +89,11 @@ def _calibrate(
         survey.add(progress(recording, recording.name))
     tables = survey.tables(", ".join(Path(recording.name).name for recording in recordings))
     if output is None:
+        if table.exists() and (needed := stretches_needed(tables, COVERAGE)) > tables.stretches:
+            raise CascadeError(
+                f"the data has {tables.stretches} stretches of route, and coverage {COVERAGE} needs about {needed}, "
+                f"so {table} is kept; record more, or give -o for a new model folder"
+            )
         tables.save(table, overwrite=overwrite)
     else:
         with atomic(output, overwrite=overwrite, marker=MANIFEST) as draft:

@@ -13,7 +13,7 @@ from typer import Option
 from cascade_cp_ros.cli import options
 from cascade_cp_ros.defaults import COVERAGE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 from cascade_cp_ros.errors import CascadeError, DataError, ImageError
-from cascade_cp_ros.files import check_writable
+from cascade_cp_ros.files import check_not_input, check_writable
 
 
 def teach(
@@ -39,11 +39,13 @@ def teach(
     from cascade_cp_ros.progress import progress
     from cascade_cp_ros.training.default_model import deploy
 
+    again = is_map(data)
+    if not again:
+        check_not_input(output, data)
     check_writable(output, overwrite=overwrite)
     recording = open_recording(data, ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic))
     deployment = deploy(model, device.value)
     keyframes = KeyframeMap(deployment.encoder_fingerprint, recording.world)
-    again = is_map(data)
     every = every or (1 if again else None)
     teaching, skipped = Teaching(deployment.networks, keyframes, None if every else overlap), Counter[str]()
     for index, frame in enumerate(progress(recording, "Teaching")):
@@ -89,8 +91,7 @@ def replay(
 
     if method not in CASCADE_METHODS:
         raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
-    if output.resolve() in (data.resolve(), map_file.resolve()):
-        raise CascadeError(f"{output} is an input; choose another name for the output")
+    check_not_input(output, data, map_file)
     recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
     deployment = deploy(model, device.value)
     pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen)

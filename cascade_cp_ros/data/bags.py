@@ -1,6 +1,7 @@
 """A bag's camera as a stream of frames, with depth and poses where they are asked for."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from posixpath import commonpath
 from typing import Any
@@ -14,6 +15,7 @@ from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.perception.images import RawImage, decode, decode_depth, from_message
 
 _RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+_LOOK_AHEAD = 6
 
 
 def _is_depth(message: Any) -> bool:
@@ -38,17 +40,21 @@ class _DepthStream:
 
     def __init__(self, bag: Bag, topic: str, intrinsics: Intrinsics) -> None:
         self._messages = (message for _, message in bag.messages([topic]))
-        self._current, self._following = next(self._messages), next(self._messages, None)
+        self._window: list[Any] = []
         self._intrinsics = intrinsics
 
     def at(self, stamp: int) -> Depth | None:
         def skew(message: Any) -> int:
             return abs(nanoseconds(message.header.stamp) - stamp)
 
-        while self._following is not None and skew(self._following) <= skew(self._current):
-            self._current, self._following = self._following, next(self._messages, None)
-        image = from_message(self._current)
-        if skew(self._current) > MAX_SKEW or not isinstance(image, RawImage):
+        # Looking several messages ahead gets past one whose stamp is out of order.
+        nearest = 1
+        while nearest:
+            self._window += islice(self._messages, _LOOK_AHEAD - len(self._window))
+            nearest = min(reversed(range(len(self._window))), key=lambda index: skew(self._window[index]))
+            del self._window[:nearest]
+        image = from_message(self._window[0])
+        if skew(self._window[0]) > MAX_SKEW or not isinstance(image, RawImage):
             return None
         try:
             return Depth(decode_depth(image), self._intrinsics)

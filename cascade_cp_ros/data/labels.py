@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cascade_cp_ros.data.frames import Depth, Frame, Pose
+from cascade_cp_ros.errors import DataError
 
 MIN_READINGS = 0.2
 MAX_WIDTH = 160
+MIN_AGREEMENT = 0.6
 
 
 class Surface:
@@ -60,3 +62,12 @@ class Surface:
 def overlap(a: Surface, b: Surface) -> float:
     """The smaller of the two shares that one view sees of the other."""
     return min(float(one.seen_by(other)[2].sum() / one.read.sum()) for one, other in ((a, b), (b, a)))
+
+
+def check_agreement(agreements: list[float]) -> None:
+    """Wrong poses give wrong labels and no other sign, but for nearby views whose depths do not agree."""
+    if agreements and np.median(agreements) < MIN_AGREEMENT:
+        raise DataError(
+            "the depth images do not line up under these poses; check that the poses are of the camera's "
+            "optical frame (z forward, y down), and check the intrinsics and the depth unit"
+        )

@@ -9,6 +9,8 @@ from cascade_cp_ros.data.frames import Pose
 
 MAX_GAP = 250_000_000
 """Nanoseconds between two poses, beyond which nothing between them is known."""
+MAX_CORRECTION_GAP = 5_000_000_000
+"""The same for links beyond the first moving one, such as map to odom, which change slowly."""
 MAX_SKEW = 20_000_000
 """Nanoseconds by which a depth image or a lone pose may miss its colour image."""
 
@@ -37,12 +39,12 @@ class Trajectory:
         self._values = np.array([values for _, values in ordered], float)
         self.static = static
 
-    def at(self, stamp: int) -> Pose | None:
+    def at(self, stamp: int, max_gap: int = MAX_GAP) -> Pose | None:
         if self.static:
             return pose_matrix(self._values[-1])
         after = bisect_left(self._stamps, stamp)
         around = [i for i in (after - 1, after) if 0 <= i < len(self._stamps)]
-        if len(around) == 2 and (gap := self._stamps[after] - self._stamps[after - 1]) <= MAX_GAP:
+        if len(around) == 2 and (gap := self._stamps[after] - self._stamps[after - 1]) <= max_gap:
             first, second = self._values[around]
             if first[3:] @ second[3:] < 0:
                 second[3:] *= -1
@@ -53,9 +55,10 @@ class Trajectory:
 
 def chained(links: Sequence[Trajectory], stamp: int) -> Pose | None:
     """The links run from the camera outwards."""
-    pose = np.eye(4)
+    pose, max_gap = np.eye(4), MAX_GAP
     for link in links:
-        step = link.at(stamp)
+        step = link.at(stamp, max_gap)
+        max_gap = max_gap if link.static else MAX_CORRECTION_GAP
         if step is None:
             return None
         pose = step @ pose

@@ -28,18 +28,18 @@ class Camera:
         steady_timer(node, 0.5, self._follow)
         self._follow()
 
+    @property
+    def loss_hint(self) -> str:
+        best_effort = self._source is not None and not self._source[2]
+        return "; large best-effort frames get lost unless the camera runs with config/fastdds.xml" * best_effort
+
     def silence(self) -> str:
         """Why no frames arrive. Empty if they do."""
         if time.monotonic() - self._heard < _QUIET:
             return ""
+        self._follow()
         if self._source is not None:
-            topic, _, reliable = self._source
-            hint = (
-                ""
-                if reliable
-                else "; if it is running, large best-effort frames are being lost: start it with config/fastdds.xml"
-            )
-            return f"the camera on {topic} sends no frames{hint}"
+            return f"the camera on {self._source[0]} sends no frames{self.loss_hint}"
         if others := self._node.get_publishers_info_by_topic(self._topic):
             return f"{self._topic} carries {others[0].topic_type}, not images"
         cameras = [

@@ -8,12 +8,13 @@ from typing import Any
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
-from cascade_cp_ros.decision.governor import SILENCE, Governor, Limit, Rule, merge
+from cascade_cp_ros.decision.governor import SILENCE, Governor, Rule, merge
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
 from cascade_cp_ros.nodes.settings import Setting, declare
+from cascade_cp_ros.nodes.site_limit import SiteLimit
 from cascade_cp_ros.perception.results import Status
 
 SETTINGS = {
@@ -40,12 +41,12 @@ class GovernorNode(Node):
         except ImportError as error:
             raise CascadeError("the governor needs nav2_msgs: sudo apt install ros-$ROS_DISTRO-nav2-msgs") from error
         self._governor = Governor(Rule(**{field.name: self._settings[field.name] for field in fields(Rule)}))
-        self._site, self._problem, self._heard = Limit(0.0), "", -math.inf
+        self._problem, self._heard = "", -math.inf
         self._limits = self.create_publisher(self._limit_type, "speed_limit", 10)
         self._locks = self.create_publisher(Bool, "overlap_lock", 10)
         self.create_subscription(OverlapIntervalArray, "overlap_intervals", self._on_intervals, 1)
-        self.create_subscription(self._limit_type, "site_speed_limit", self._on_site_limit, 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
+        self._site = SiteLimit(self, self._limit_type, self._publish, self._diagnostics.warn_once)
         # Some controllers forget the limit when they reset, and twist_mux takes silence as a lock.
         steady_timer(self, 0.1, self._publish)
 
@@ -61,16 +62,9 @@ class GovernorNode(Node):
         if self._governor.percent < percent or self._governor.locked != locked:
             self._publish()
 
-    def _on_site_limit(self, message: Any) -> None:
-        if not 0 <= message.speed_limit < math.inf:
-            self._diagnostics.warn_once(f"a site speed limit of {message.speed_limit} is ignored; the last one stands")
-            return
-        self._site = Limit(message.speed_limit, message.percentage)
-        self._publish()
-
     def _publish(self) -> None:
         self._governor.advance(time.monotonic())
-        limit = merge(self._governor.percent, self._site, self._settings["max_speed"])
+        limit = merge(self._governor.percent, self._site.limit, self._settings["max_speed"])
         message = self._limit_type(percentage=limit.percentage, speed_limit=limit.value)
         message.header.stamp = self.get_clock().now().to_msg()
         self._limits.publish(message)

@@ -75,6 +75,8 @@ class PerceptionNode(Node):
         self._diagnostics.count("output")
         self._dropped += dropped
         self._bad += overlaps.status == Status.INVALID
+        if dropped > 1:
+            self._problem = f"frames are dropped: the model may be slower than the camera{self._camera.loss_hint}"
         if overlaps.cause:
             self._problem = overlaps.cause
             self._diagnostics.warn_once(overlaps.cause)

@@ -30,6 +30,10 @@ def message_type(name: str) -> Any:
     return getattr(importlib.import_module(module.replace("/", ".")), kind)
 
 
+def ros_home() -> Path:
+    return Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
+
+
 def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> None:
     """It runs even while simulated time stands still."""
     node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -64,7 +68,7 @@ def ros(args: list[str] | None = None) -> Iterator[None]:
 
 def _interrupt(*_: object) -> None:
     # A terminal and `ros2 launch` each send a signal. The second must not cut the clean-up short.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
@@ -72,6 +76,8 @@ def _interrupt(*_: object) -> None:
 def run(create: Callable[[], Node]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, a closed terminal ends nothing.
+        signal.signal(signal.SIGHUP, _interrupt)
     with suppress(KeyboardInterrupt), ros():
         try:
             node = create()

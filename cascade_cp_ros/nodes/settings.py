@@ -33,7 +33,7 @@ class Setting:
         checked: Any = float(value) if isinstance(self.default, float) and type(value) is int else value
         if (
             type(checked) is not type(self.default)
-            or (self.limits is not None and not self.limits[0] <= checked <= self.limits[1])
+            or (self.limits is not None and not self.limits[0] <= value <= self.limits[1])
             or (self.choices and checked not in self.choices)
         ):
             raise CascadeError(f"{name} must be {self.allowed}, not {value!r}")

@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 from cascade_cp_ros.data.messages import nanoseconds, pose_values
 from cascade_cp_ros.data.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.runtime import ros_home
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.teaching import Teaching
 from cascade_cp_ros.srv import SaveMap
@@ -46,8 +47,7 @@ class Teacher:
     def rescue(self) -> None:
         """A drive that was taught and not saved outlives the node."""
         if len(self._keyframes) > self._saved:
-            home = Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
-            path = home / time.strftime(f"cascade_cp_unsaved_%Y%m%d_%H%M%S_{os.getpid()}.map")
+            path = ros_home() / time.strftime(f"cascade_cp_unsaved_%Y%m%d_%H%M%S_{os.getpid()}.map")
             self._keyframes.save(path, overwrite=False)
             self._node.get_logger().warning(f"The taught map was not saved, so it is now in {path}")
 

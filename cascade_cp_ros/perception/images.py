@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from cascade_cp_ros.errors import ImageError
 
 MAX_PIXELS = 4096 * 4096
+BLANK = "the picture is blank: the lens is covered, dark or dazzled"
+_BLANK_CONTRAST = 2.0
+"""Grey levels of deviation between coarse cells."""
 
 Pixels = NDArray[Any]
 """Rows x columns x RGB, 8 bits each."""
@@ -101,6 +104,12 @@ def decode(image: Image, size: Size | None = None) -> Pixels:
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
+def is_blank(pixels: Pixels) -> bool:
+    """Whether nothing but noise is left to see, as with a covered lens, darkness or full glare."""
+    coarse = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (14, 10), interpolation=cv2.INTER_AREA)
+    return bool(coarse.std() < _BLANK_CONTRAST)
+
+
 def decode_depth(image: RawImage) -> NDArray[np.float32]:
     """Give metres, with 0 for no reading."""
     if image.encoding.lower() not in _DEPTH_SAMPLES:
@@ -127,6 +136,13 @@ def _samples(image: RawImage, sample: str, channels: int) -> NDArray[Any]:
     return np.ndarray(shape, dtype, image.data, strides=strides)
 
 
+def _to_eight_bits(samples: NDArray[Any]) -> NDArray[Any]:
+    """Cameras of 10 and 12 bits often leave the top bits empty. As 16 bits, such a frame would be black."""
+    brightest = int(samples.max())
+    bits = next((bits for bits in (8, 10, 12) if brightest < 2**bits), 16)
+    return (samples >> (bits - 8)).astype(np.uint8)
+
+
 def _unpack(image: RawImage) -> tuple[NDArray[Any], int | None]:
     """Give pixels that can be resized, and the conversion to RGB, which is cheaper afterwards."""
     encoding = image.encoding.lower()
@@ -137,7 +153,7 @@ def _unpack(image: RawImage) -> tuple[NDArray[Any], int | None]:
     depth, channels, conversion = _LAYOUTS[encoding]
     pixels = _samples(image, f"u{depth}", channels)
     if depth == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
+        pixels = _to_eight_bits(pixels)
     if conversion is not None and (channels == 2 or encoding.startswith("bayer")):
         if image.width % 2:
             raise ImageError(f"a {image.encoding} image must have an even width, not {image.width}")
@@ -154,14 +170,16 @@ def _decompress(image: CompressedImage, size: Size | None) -> NDArray[Any]:
     except (OSError, ValueError) as error:
         raise ImageError("the bytes are not a JPEG, PNG, BMP, PPM, TIFF or WebP image") from error
     _check_size(*header.size)
-    mode = cv2.IMREAD_COLOR
+    mode = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     if size is not None and header.format == "JPEG":
         spare = min(header.width / size[0], header.height / size[1])
         mode = next((read for factor, read in _REDUCED_READS.items() if factor <= spare), mode)
     pixels = cv2.imdecode(np.frombuffer(image.data, np.uint8), mode)
     if pixels is None:
         raise ImageError(f"the {header.format} data is truncated or corrupt")
-    return pixels
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"the {header.format} data has {pixels.dtype} samples; a camera's have 8 or 16 bits")
+    return pixels if pixels.dtype == np.uint8 else _to_eight_bits(pixels)
 
 
 def _resize(pixels: NDArray[Any], size: Size) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cascade_cp_ros.errors import ModelError, StorageError
-from cascade_cp_ros.files import FORMAT, atomic, check_format
+from cascade_cp_ros.files import FORMAT, atomic, check_format, in_cache
 from cascade_cp_ros.perception.devices import PROVIDERS, on_best_device
 from cascade_cp_ros.perception.networks import Networks
 from cascade_cp_ros.perception.table_files import ModuleTables
@@ -106,6 +106,8 @@ class Model:
         return ModuleTables.load(path)
 
     def remedy(self, module: str, device: str) -> str:
+        if in_cache(self.folder):
+            return f"run `rm -r {shlex.quote(str(self.folder))}`, and the default model is built again"
         data = "RGBD_DATA" if module == "downstream" else f"BAG --device {device}"
         return f"run `cascade-cp calibrate {module} {data} --model {shlex.quote(str(self.folder))} --overwrite`"
 

@@ -5,7 +5,7 @@ import numpy as np
 from cascade_cp_ros.conformal import Prediction
 from cascade_cp_ros.defaults import PAIRS
 from cascade_cp_ros.errors import ImageError, ModelError
-from cascade_cp_ros.perception.images import Image, Pixels, decode
+from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.networks import Encoded, Networks
@@ -53,6 +53,8 @@ class Pipeline:
         status, cause = Status.OK, ""
         if self._detect_frozen and self._frozen(stamp, pixels):
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
+        elif is_blank(pixels):
+            status, cause = Status.UNFAMILIAR, BLANK
         best = ranked[: self._pairs]
         stamps = [self.keyframes.stamps[index] for index in best]
         prediction = Prediction(*(part[: self._pairs] for part in prediction))

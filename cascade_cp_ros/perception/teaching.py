@@ -4,7 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from cascade_cp_ros.perception.images import Pixels
+from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.perception.images import BLANK, Pixels, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.networks import Encoded, Networks
 
@@ -16,6 +17,8 @@ class Teaching:
         self._networks, self._keyframes, self._overlap = networks, keyframes, overlap
 
     def offer(self, stamp: int, pixels: Pixels, pose: NDArray[Any] | None, encoded: Encoded | None = None) -> None:
+        if is_blank(pixels):
+            raise ImageError(BLANK)
         encoded = encoded or self._networks.encode(pixels)
         if self._overlap is not None and len(self._keyframes):
             last = self._keyframes.features([len(self._keyframes) - 1])

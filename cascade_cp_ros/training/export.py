@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
 
 from cascade_cp_ros.calibration.survey import Survey
 from cascade_cp_ros.data.rooms import render_room
@@ -31,6 +33,14 @@ def _encoder(weights: Path, precision: str) -> bytes:
     rooms = (render_room("rounding", seed, frames=3, pace=0.6) for seed in range(12 if precision == "int8" else 0))
     images = [decode(frame.image, IMAGE_SIZE) for room in rooms for frame in room]
     return build_encoder(download_backbone(), np.load(weights / "neck.npz"), precision, images)
+
+
+def _copy_graph(source: Path, destination: Path) -> None:
+    """Weights in a separate file are taken in, so that the fingerprint covers them."""
+    try:
+        onnx.save(onnx.load(source, format="protobuf"), destination)
+    except (DecodeError, onnx.checker.ValidationError) as error:
+        raise ModelError(f"{source} is not a whole ONNX model: {error}") from error
 
 
 def measure_upstream(model: Model, device: str) -> None:
@@ -79,7 +89,7 @@ def export(
                 write_reference(model, weights)
         for own, place in ((reference, model.reference_path), (head, model.head_path)):
             if own is not None:
-                shutil.copyfile(own, place)
+                _copy_graph(own, place)
         if base is None and reference is None and head is None:
             _adopt_downstream(model, weights)
 
@@ -89,7 +99,7 @@ def export(
             precision = precision or SUITED_PRECISION[device]
             model.encoder_path(device).write_bytes(_encoder(weights, precision))
         elif encoder is not None or precision in (None, "fp32"):
-            shutil.copyfile(encoder or model.reference_path, model.encoder_path(device))
+            _copy_graph(encoder or model.reference_path, model.encoder_path(device))
             precision = precision or ("own" if encoder else "fp32")
         else:
             raise ModelError(

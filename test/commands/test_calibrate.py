@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from cascade_cp_ros.calibration.survey import Survey
@@ -40,6 +41,9 @@ def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deploy
     deploy(tmp_path / "model", "cpu").check_tables()
     with pytest.raises(CascadeError, match="--overwrite"):
         cascade_cp("calibrate", "upstream", bag, "--model", tmp_path / "model", *CPU)
+    short = write_bag(tmp_path / "short", frames[:30])
+    with pytest.raises(CascadeError, match="is kept"):
+        cascade_cp("calibrate", "upstream", short, "--model", tmp_path / "model", "--overwrite", *CPU)
 
 
 def refusal(survey, frames):
@@ -62,9 +66,11 @@ def test_views_that_never_overlap_are_refused(deployment):
     assert "overlap" in refusal(Survey(deployment.model, deployment), unrelated)
 
 
-def test_poses_of_the_wrong_frame_are_refused(frames, deployment):
+def test_poses_of_the_wrong_frame_are_refused(frames, deployment, tmp_path):
     of_the_base = [replace(frame, pose=frame.pose @ np.linalg.inv(MOUNT)) for frame in frames]
     assert "optical frame" in refusal(Survey(deployment.model), of_the_base)
+    with pytest.raises(DataError, match="optical frame"):
+        cascade_cp("evaluate", write_tum(tmp_path, of_the_base), "-o", tmp_path / "report.html")
 
 
 def test_downstream_is_the_same_from_a_folder_and_from_a_bag(frames, tmp_path):
@@ -97,6 +103,8 @@ def test_a_new_precision_needs_no_labels_and_the_map_is_encoded_again(precision,
 def test_a_users_own_model(quantiles, tum, frames, tmp_path):
     own, folder = tmp_path / "own", tmp_path / "model"
     runpy.run_path(Path(__file__).parents[2] / "examples/own_model.py")["write"](own, quantiles)
+    graph = onnx.load(own / "encoder.onnx")
+    onnx.save(graph, own / "encoder.onnx", save_as_external_data=True, size_threshold=0, convert_attribute=True)
     output = cascade_cp("export", "-o", folder, "--reference", own / "encoder.onnx", "--head", own / "head.onnx", *CPU)
     assert "no downstream table yet" in output
     black = replace(frames[0], image=RawImage.from_pixels(np.zeros((240, 320, 3), np.uint8)))

@@ -108,3 +108,9 @@ def test_inspect(bag, map_file, tmp_path):
     assert "no raw depth topic" in cascade_cp("inspect", bag)
     with pytest.raises(DataError):
         cascade_cp("inspect", tmp_path / "absent")
+
+
+def test_an_input_is_never_overwritten(bag, map_file):
+    for command in (["teach", "-o", bag / "drive.mcap"], ["replay", "--map", map_file, "-o", bag]):
+        with pytest.raises(StorageError, match="is an input"):
+            cascade_cp(*command, bag / "drive.mcap", "--overwrite")

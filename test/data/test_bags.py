@@ -10,7 +10,7 @@ from cascade_cp_ros.data.frames import ReadOptions
 from cascade_cp_ros.data.sources import open_recording
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.perception.images import decode
-from support.images import encoded
+from support.images import encoded, raw
 from support.recordings import START, BagWriter, write_bag
 
 LABELLED = ReadOptions(labelled=True)
@@ -124,3 +124,18 @@ def test_what_labels_lack_is_named(tmp_path, frames, options, message):
     with pytest.raises(DataError, match=message):
         open_recording(bag, LABELLED)
     assert len(list(open_recording(bag, replace(LABELLED, labelled=False, poses=True)))) == 2
+
+
+@pytest.mark.parametrize("stray", [0, START + 10**12])
+def test_a_stray_depth_stamp_and_a_slow_map_link_cost_no_other_label(tmp_path, frames, stray):
+    with BagWriter(tmp_path / "bag") as bag:
+        for index, frame in enumerate(frames[:11]):
+            stamp = START + frame.stamp
+            bag.image("/camera/image", stamp, frame.image)
+            bag.image("/camera/depth", stray if index == 3 else stamp, raw(frame.depth.metres, "32FC1"), logged=stamp)
+            bag.camera_info(stamp, frame)
+            bag.transform("/tf", stamp, "odom", "optical", frame.pose)
+            if index % 10 == 0:
+                bag.transform("/tf", stamp, "map", "odom", np.eye(4))
+    read = list(open_recording(tmp_path / "bag", LABELLED))
+    assert [index for index, frame in enumerate(read) if frame.depth is None or frame.pose is None] == [3]

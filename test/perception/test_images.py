@@ -81,3 +81,10 @@ def test_any_header_gives_pixels_or_an_image_error(encoding, width, height, step
     except ImageError:
         return
     assert (pixels.shape, pixels.dtype) == ((140, 196, 3), np.uint8)
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+def test_a_camera_that_leaves_the_top_bits_empty(bits):
+    samples = SCENE[..., 0].astype(np.uint16) << (bits - 8)
+    for image in (raw(samples, "mono16"), CompressedImage(cv2.imencode(".png", samples)[1].tobytes())):
+        assert np.array_equal(decode(image)[..., 0], SCENE[..., 0])

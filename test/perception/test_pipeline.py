@@ -6,11 +6,13 @@ import pytest
 
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.conformal.methods import CASCADE_METHODS
+from cascade_cp_ros.errors import ImageError
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
+from cascade_cp_ros.perception.teaching import Teaching
 from support.images import LOSSY, encoded
 
 
@@ -88,3 +90,16 @@ def test_too_few_scores_say_how_many_are_needed(tables):
     intervals = IntervalMaker(small).bound(Overlaps(Status.OK))
     assert (intervals.status, list(intervals.lower), list(intervals.upper)) == (Status.UNCALIBRATED, [0], [1])
     assert "upstream has 12 stretches, and about 19 are needed" in intervals.cause
+
+
+@pytest.mark.parametrize("level", [6, 128, 250])
+def test_a_blank_frame_is_unfamiliar_and_is_never_taught(pipeline, tables, level):
+    noise = np.random.default_rng(0).normal(level, 8, (480, 640, 3)).clip(0, 255).astype(np.uint8)
+    intervals = IntervalMaker(tables).bound(pipeline.perceive(0, encoded(noise, "rgb8")))
+    assert (intervals.status, list(intervals.lower), list(intervals.upper)) == (Status.UNFAMILIAR, 5 * [0], 5 * [1])
+    with pytest.raises(ImageError, match="blank"):
+        Teaching(pipeline.networks, KeyframeMap(""), None).offer(0, pipeline.latest[0], None)
+
+
+def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):
+    assert np.mean(tables.downstream.ranks[0].target.point < 0.1) > 0.02

@@ -161,7 +161,7 @@ def test_the_governor_merges_the_sites_limit_and_refuses_unproven_methods(rig):
     assert all(locks)
     assert wary.stop() == 0
 
-    rig.box.start("governor", accept_unproven=True, rise=200)
+    trusting = rig.box.start("governor", accept_unproven=True, rise=200)
     rig.drive_until(lambda: not locks[-1] and limits[-1].speed_limit > 50, "speed")
     assert all(limit.percentage and 25 <= limit.speed_limit <= 100 for limit in limits)
     for value in (0.05, float("nan")):
@@ -170,5 +170,12 @@ def test_the_governor_merges_the_sites_limit_and_refuses_unproven_methods(rig):
         lambda: [(limit.percentage, limit.speed_limit) for limit in limits[-5:]] == 5 * [(False, 0.05)],
         "the site's limit",
     )
+    rig.box.watched.remove(trusting)
+    trusting.popen.kill()
+    rig.box.spin(0.3)
+    limits.clear()
+    rig.box.start("governor", accept_unproven=True)
+    rig.drive_until(lambda: len(limits) > 10, "the restarted governor")
+    assert {limit.speed_limit for limit in limits} == {0.05}
     site.publish(speed_limit(speed_limit=0.0))
     rig.drive_until(lambda: limits[-1].percentage, "the end of the zone")

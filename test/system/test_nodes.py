@@ -1,5 +1,6 @@
 import importlib
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,10 @@ def test_teaching_on_the_robot(rig, tmp_path):
 
     rig.call(Trigger, "perception/start_teaching")
     drive(rig.frames[30:40])
-    assert rig.perception.stop() == 0
+    rig.perception.popen.send_signal(
+        signal.SIGHUP if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL else signal.SIGTERM
+    )
+    assert rig.perception.popen.wait(30) == 0
     (rescued,) = Path(os.environ["ROS_HOME"]).glob("*.map")
     assert len(KeyframeMap.open(rescued)) > len(taught)
 

@@ -45,8 +45,8 @@ class Camera:
         exposure = (0.47 / max(0.05, colour[::8, ::8].mean())) ** 0.7 * change[-1] * change[LAMPS:-1] ** 0.25
         picture: NDArray[Any] = cv2.transform(colour * self._vignette, np.diag(255 * exposure))
         picture = cv2.filter2D(picture, -1, self._smear(motion))
-        picture += self._noise * self._rng.standard_normal((*metres.shape, 1), np.float32)
-        picture = picture.clip(0, 255).astype(np.uint8)
+        noise = self._noise * self._rng.standard_normal((*metres.shape, 1), np.float32)
+        picture = (picture + noise).clip(0, 255).astype(np.uint8)
         if self._grey:
             picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         return picture, Depth(metres.astype(np.float32), self._intrinsics)
