@@ -1,0 +1,58 @@
+"""Data and timers that the benchmarks share."""
+
+import os
+import statistics
+import sys
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from cascade_cp_ros.data.frames import ReadOptions
+from cascade_cp_ros.data.rooms import render_room
+from cascade_cp_ros.data.rooms.assets import Assets, load_assets
+from cascade_cp_ros.data.sources import open_recording
+
+DATA = Path(os.environ.get("CASCADE_CP_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
+
+
+def real_scenes():
+    """Those of the public test scenes that this machine has."""
+    scenes = {}
+    for name in ("hololens_office", "tum_fr3_cabinet"):
+        if (DATA / "rgbd" / name).exists():
+            scenes[name] = open_recording(DATA / "rgbd" / name, ReadOptions(labelled=True))
+        else:
+            print(f"Skipping {name}: it is not in $CASCADE_CP_DATA/rgbd", file=sys.stderr)
+    return scenes
+
+
+@cache
+def held_out_assets():
+    return load_assets(DATA / "panoramas", DATA / "furniture")[1] if (DATA / "panoramas").exists() else Assets()
+
+
+def room(purpose, seed, **options):
+    """Rendered once, and kept in memory."""
+    recording = render_room(purpose, seed, assets=held_out_assets(), **options)
+    return replace(recording, read=list(recording).__iter__)
+
+
+def median_seconds(call, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def bare_milliseconds(networks, repeats):
+    """The encoder and the head alone, back to back, on a full shortlist."""
+    pixels = np.random.default_rng(0).integers(256, size=(*networks.size[::-1], 3), dtype=np.uint8)
+    keyframes = np.array(networks.shortlist * [networks.encode(pixels).features])
+    return [
+        1000 * median_seconds(lambda: networks.compare(networks.encode(pixels), keyframes), 1) for _ in range(repeats)
+    ]
