@@ -16,6 +16,7 @@ from cascade_cp_ros.errors import CalibrationError
 
 MIN_STRETCHES_TO_TUNE = 100
 MAX_TUNING_STRETCHES = 5000
+_TAIL = 3
 _SHARES = [Fraction(n, 100) for n in (1, 3, *range(5, 100, 10), 50, 97, 99)]
 
 
@@ -71,6 +72,11 @@ class Scores:
         rest.sort()
         self.main = Sorted(rest[: len(rest) - len(apart)], block)
 
+    def foresee(self, rank: int) -> float:
+        """The tuning part's guess at the main part's score of this rank. It makes none far out in its tail."""
+        index = (rank - 1) * len(self.tuning) // len(self.main.values)
+        return float(self.tuning[index]) if index < len(self.tuning) - _TAIL else math.inf
+
     @cached_property
     def whole(self) -> Sorted:
         places = np.searchsorted(self.main.values, self.tuning)
@@ -100,15 +106,11 @@ def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level) -> tupl
     level = exact_coverage(coverage)
 
     def width_on_tuning(ranks: tuple[int, int]) -> float:
-        return sum(
-            float(scores.tuning[(rank - 1) * len(scores.tuning) // len(scores.main.values)])
-            for scores, rank in zip((upstream, downstream), ranks, strict=True)
-        )
+        return upstream.foresee(ranks[0]) + downstream.foresee(ranks[1])
 
-    first, second, ranks = upstream.main, downstream.main, None
-    if len(upstream.tuning) and len(downstream.tuning):
-        ranks = min(_rank_pairs(first, second, level, _SHARES), key=width_on_tuning, default=None)
-    if ranks is None:
+    first, second = upstream.main, downstream.main
+    ranks = min(_rank_pairs(first, second, level, _SHARES), key=width_on_tuning, default=None)
+    if ranks is None or width_on_tuning(ranks) == math.inf:
         first, second = upstream.whole, downstream.whole
         ranks = next(_rank_pairs(first, second, level, [Fraction(1, 2)]), None)
     if ranks is None:
