@@ -20,7 +20,6 @@ from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.training.dinov2 import COLUMNS, IMAGE_SIZE, ROWS
 
 FRAMES = 24
-PACES = (0.05, 0.12, 0.17, 0.22, 0.22, 0.3)
 _worker: dict[str, Any] = {}
 _SAMPLES = 4
 """Depth readings along each side of a patch."""
@@ -77,7 +76,7 @@ def start_worker(backbone: Path, assets: Assets) -> None:
     _worker.update(backbone=open_session(backbone, "cpu", threads=1), assets=assets)
 
 
-def describe_training_room(seed: int) -> Room:
+def describe_training_room(seed: int, pace: float) -> Room:
     """For a process that has called `start_worker`."""
-    frames = render_room("training", seed, frames=FRAMES, pace=PACES[seed % len(PACES)], assets=_worker["assets"])
+    frames = render_room("training", seed, frames=FRAMES, pace=pace, assets=_worker["assets"])
     return describe_room(frames, _worker["backbone"])

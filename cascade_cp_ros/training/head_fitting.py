@@ -36,11 +36,13 @@ def _loss(details: Details, read: Tensor, seen: Tensor, lands: Tensor) -> Tensor
     return total
 
 
-def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int) -> None:
-    """The neck's projection is tuned along with the head, more slowly."""
+def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int, *, finishing: bool = False) -> None:
+    """The neck's projection is tuned along with the head, more slowly. When `finishing`, it stays as it is."""
     rng = np.random.default_rng(0)
+    features = neck.features_of(rooms)
     with torch.no_grad():
-        descriptors = [neck.descriptor(features.float()).numpy() for features in neck.features_of(rooms)]
+        descriptors = [neck.descriptor(each.float()).numpy() for each in features]
+    inputs = [each.numpy() for each in features] if finishing else [room.tokens for room in rooms]
     mean, change = sample_tokens(rooms).mean(0), torch.nn.Parameter(torch.zeros_like(neck.project.weight))
 
     def projection() -> tuple[Tensor, Tensor]:
@@ -55,7 +57,7 @@ def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int) -> None:
         query = rng.integers(frames)
         rank = 0 if rng.random() < 0.005 else min(frames - 1, 1 + int(frames * 0.8 * rng.random() ** 1.5))
         pair = np.array([query, nearest[index][query, rank]])
-        parts = [room.tokens[pair], room.read[pair], room.seen[pair, pair[::-1]], room.lands[pair, pair[::-1]]]
+        parts = [inputs[index][pair], room.read[pair], room.seen[pair, pair[::-1]], room.lands[pair, pair[::-1]]]
         if rng.random() < 0.5:
             parts = [part[:, mirror] for part in parts]
             parts[3] = parts[3] * np.array([-1, 1], np.float16)
@@ -64,8 +66,8 @@ def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int) -> None:
     def loss() -> Tensor:
         batch = zip(*[example() for _ in range(BATCH)], strict=True)
         tokens, *labels = (torch.from_numpy(np.stack(part, axis=1)).float() for part in batch)
-        first, second = functional.normalize(functional.linear(tokens, *projection()), dim=-1)
+        first, second = tokens if finishing else functional.normalize(functional.linear(tokens, *projection()), dim=-1)
         return _loss(head.details(first, second), *[label.flatten(0, 1) for label in labels])
 
-    fit([*head.parameters(), change], loss, "head", steps, rate=4e-3, decay=0.02)
+    fit([*head.parameters(), change], loss, "head", steps, rate=1.5e-3 if finishing else 4e-3, decay=0.02)
     neck.project.weight.data, neck.project.bias.data = (part.detach() for part in projection())

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from cascade_cp_ros.training.head import Head
 from cascade_cp_ros.training.head_fitting import fit_head
 from cascade_cp_ros.training.neck import FEATURES, Neck, fit_descriptor, fit_features
 
+PACES = (0.05, 0.12, 0.17, 0.22, 0.22, 0.3)
+FINISHING_PACES = (0.05, 0.15, 0.3, 0.4, 0.5)
 CALIBRATION_FRAMES = 40
 CALIBRATION_PACES = (0.03, 0.06, 0.1, 0.15, 0.22)
 
@@ -35,19 +38,21 @@ class Recipe:
     feature_steps: int = 1500
     descriptor_steps: int = 1500
     head_steps: int = 9000
+    finishing_rooms: int = 240
+    finishing_steps: int = 1500
     calibration_rooms: int = 80
 
     def scaled(self, effort: float) -> "Recipe":
         return Recipe(*(max(3, round(effort * amount)) for amount in astuple(self)))
 
 
-def _render(assets: Assets, count: int) -> list[Room]:
+def _render(assets: Assets, seeds: range, paces: tuple[float, ...]) -> list[Room]:
     """Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise."""
     with tempfile.NamedTemporaryFile(suffix=".onnx") as backbone:
         Path(backbone.name).write_bytes(build_encoder(download_backbone(), None, "int8"))
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(None, context, start_worker, (Path(backbone.name), assets)) as pool:
-            rooms = progress(pool.map(describe_training_room, range(count)), "Rendering rooms", count)
+            rooms = progress(pool.map(describe_training_room, seeds, cycle(paces)), "Rendering rooms", len(seeds))
             return [room for room in rooms if len(room.read) > 4]
 
 
@@ -106,7 +111,12 @@ def _calibrate(weights: Path, assets: Assets, rooms: int) -> None:
 def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, overwrite: bool) -> None:
     with atomic(folder, overwrite=overwrite, marker="neck.npz") as draft:
         draft.mkdir()
-        rooms = _render(training, recipe.rooms)
+        rooms = _render(training, range(recipe.rooms), PACES)
         neck = _train_neck(rooms, recipe)
-        _save(neck, _train_head(neck, rooms, recipe), draft)
+        head = _train_head(neck, rooms, recipe)
+        # The neck matches better in the rooms that it learnt from than anywhere else, which leaves the
+        # head too sure of itself. So the head alone is finished on new rooms, with wider baselines.
+        rooms = _render(training, range(recipe.rooms, recipe.rooms + recipe.finishing_rooms), FINISHING_PACES)
+        fit_head(head, neck, rooms, recipe.finishing_steps, finishing=True)
+        _save(neck, head, draft)
         _calibrate(draft, held_out, recipe.calibration_rooms)
