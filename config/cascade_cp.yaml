@@ -8,7 +8,7 @@
     model: ""
     # Where the model runs. auto takes the best that works. One of auto, tensorrt, cuda, cpu.
     device: "auto"
-    # CPU threads for the model. 0 means one for each core. A whole number from 0 to 256.
+    # CPU threads for the model. 0 means one for each core, up to four. A whole number from 0 to 256.
     threads: 0
     # Keyframes published for each frame, up to the model's shortlist. A whole number from 1 to 64.
     pairs: 5

@@ -1,4 +1,4 @@
-"""A camera process for the benchmarks. Its messages are built beforehand, and stamped as they leave.
+"""A camera process for the benchmarks. Its messages are built beforehand, stamped as they leave, and numbered.
 
 python camera.py FRAMES.npy TOPIC RATE COUNT BAD_EVERY
 """
@@ -30,7 +30,7 @@ def main(path, topic, rate, count, bad_every):
             time.sleep(max(0, start + index / rate - time.monotonic()))
             spoilt = bad_every and index % bad_every == bad_every - 1
             message = bad[index // bad_every % len(bad)] if spoilt else good[index % len(good)]
-            message.header.stamp, message.header.frame_id = node.get_clock().now().to_msg(), "camera"
+            message.header.stamp, message.header.frame_id = node.get_clock().now().to_msg(), str(index)
             player.publisher.publish(message)
         time.sleep(0.6)
 

@@ -60,8 +60,10 @@ def run():
         for _ in progress(range(ROUNDS), "Measuring"):
             for name, system in systems.items():
                 before = system.cpu_seconds().sum()
-                answers[name].append(system.feed(RATES[name], SECONDS * RATES[name]))
-                cpu[name] += system.cpu_seconds().sum() - before
+                # Each turn's first second is not timed: it wakes a system that has stood idle.
+                heard = system.feed(RATES[name], (1 + SECONDS) * RATES[name])
+                answers[name].append(heard[heard[:, 3] >= RATES[name]])
+                cpu[name] += (system.cpu_seconds().sum() - before) / len(heard) / ROUNDS
             bare += bare_milliseconds(deployment.networks, 60)
         memory = {name: system.megabytes() for name, system in systems.items()}
         before = systems["ours"].cpu_seconds()
@@ -77,7 +79,7 @@ def run():
             "dropped": ROUNDS * SECONDS * RATES[name] - len(latencies),
             "median_ms": float(np.median(latencies)),
             "p99_ms": float(np.percentile(latencies, 99)),
-            "cpu_ms_a_frame": float(1000 * cpu[name] / len(latencies)),
+            "cpu_ms_a_frame": float(1000 * cpu[name]),
             "resident_mb": round(sum(memory[name].values())),
         }
     ours = rows["ours"]["median_ms"]

@@ -25,7 +25,7 @@ def run():
             memory.append(system.megabytes())
         box.wait_for(lambda: camera.poll() == 0, "the camera to finish")
         crashes = sum(process.popen.poll() is not None for process in system.processes.values())
-        _, latencies, statuses = system.answers().T
+        _, latencies, statuses, _ = system.answers().T
 
     warm = {name: [sample[name] for sample in memory[6 * WARM_UP_MINUTES - 1 :]] for name in system.processes}
     rows = [

@@ -50,7 +50,12 @@ class System:
     @staticmethod
     def _note(message):
         now = time.time_ns()
-        return now / 1e9, (now - nanoseconds(message.header.stamp)) / 1e6, message.status, bool(message.header.frame_id)
+        return (
+            now / 1e9,
+            (now - nanoseconds(message.header.stamp)) / 1e6,
+            message.status,
+            int(message.header.frame_id or -1),
+        )
 
     def ours(self, keyframes, *others):
         self.processes["perception"] = self.box.start(
@@ -77,8 +82,8 @@ class System:
         return self.box.spawn([sys.executable, *map(str, arguments)]).popen
 
     def answers(self):
-        """Arrival in seconds, latency in milliseconds, and status."""
-        return np.array([note[:3] for note in self.heard if note[3]]).reshape(-1, 3)
+        """Arrival in seconds, latency in milliseconds, status, and the frame's number."""
+        return np.array([note for note in self.heard if note[3] >= 0]).reshape(-1, 4)
 
     def feed(self, rate, count):
         camera = self.start_camera(rate, count)

@@ -28,7 +28,7 @@ SETTINGS = {
     "map": Setting("", "The keyframe map. Empty starts with no keyframes, for teaching."),
     "model": Setting("", "The model folder. Empty means the default model."),
     "device": Setting("auto", "Where the model runs. auto takes the best that works.", choices=("auto", *PROVIDERS)),
-    "threads": Setting(0, "CPU threads for the model. 0 means one for each core.", (0, 256)),
+    "threads": Setting(0, "CPU threads for the model. 0 means one for each core, up to four.", (0, 256)),
     "pairs": Setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64)),
     "detect_frozen": Setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators."),
     "keyframe_overlap": Setting(

@@ -21,6 +21,7 @@ PROVIDERS = {
 }
 """Best first."""
 SUITED_PRECISION = {"tensorrt": "fp16", "cuda": "fp16", "cpu": "int8"}
+MAX_THREADS = 4
 
 T = TypeVar("T")
 
@@ -47,9 +48,9 @@ def engine_folder(graph: Path) -> Path:
 
 
 def _usable_cores() -> int:
-    """0 leaves the choice to ONNX Runtime, which would ignore a process's confinement to some cores."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return 0 if allowed == os.cpu_count() else allowed
+    """Left to choose, ONNX Runtime pins threads to cores, where the robot's other processes hold them up."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, MAX_THREADS)
 
 
 @cache
@@ -70,6 +71,8 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
     options.log_severity_level = 4
     # Threads spin between operators, which is fast, but sleep between frames.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Small shares of work, so that one thread can make up for another that is interrupted.
+    options.add_session_config_entry("session.dynamic_block_base", "4")
     providers: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]
     if device != "cpu":
         _load_gpu_libraries()
