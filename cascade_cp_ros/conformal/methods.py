@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,11 @@ _MATCHED_ROWS = 20_000
 _MATCHED_NEIGHBOURS = 10
 
 
+class Goal(NamedTuple):
+    coverage: float
+    reserve: float
+
+
 @dataclass(frozen=True)
 class Margin:
     """What a method adds on each side: `overall`, or the cluster's own margin if it has clusters."""
@@ -29,33 +34,33 @@ class Margin:
     by_cluster: NDArray[Any] | None = None
 
 
-def _split(coverage: float, table: Table) -> Margin:
-    return Margin(table.errors.whole.quantile(coverage))
+def _split(goal: Goal, table: Table) -> Margin:
+    return Margin(table.errors.whole.quantile(goal.coverage))
 
 
-def _set(coverage: float, upstream: Table, downstream: Table) -> Margin:
-    first, second = cascade_bound(upstream.errors, downstream.errors, coverage)
+def _set(goal: Goal, upstream: Table, downstream: Table) -> Margin:
+    first, second = cascade_bound(upstream.errors, downstream.errors, *goal)
     return Margin(first + second, first)
 
 
-def _band(coverage: float, upstream: Table, downstream: Table) -> Margin:
-    first, second = cascade_bound(upstream.shortfalls, downstream.shortfalls, coverage)
+def _band(goal: Goal, upstream: Table, downstream: Table) -> Margin:
+    first, second = cascade_bound(upstream.shortfalls, downstream.shortfalls, *goal)
     return Margin(first + second, first)
 
 
-def _cluster(coverage: float, upstream: Table, downstream: Table) -> Margin:
+def _cluster(goal: Goal, upstream: Table, downstream: Table) -> Margin:
     if upstream.clusters is None or downstream.clusters is None:
         raise CalibrationError("the cluster method needs both tables made with features=")
-    overall, margins = _set(coverage, upstream, downstream).overall, []
+    overall, margins = _set(goal, upstream, downstream).overall, []
     for own, partner in enumerate(downstream.clusters.nearest(upstream.clusters.centres)):
         first = upstream.errors_within(upstream.clusters.labels == own)
         second = downstream.errors_within(downstream.clusters.labels == partner)
-        bound = sum(cascade_bound(first, second, coverage))
+        bound = sum(cascade_bound(first, second, *goal))
         margins.append(bound if math.isfinite(bound) else overall)
     return Margin(overall, clusters=upstream.clusters, by_cluster=np.array(margins))
 
 
-def _matched(coverage: float, upstream: Table, downstream: Table) -> Margin:
+def _matched(goal: Goal, upstream: Table, downstream: Table) -> Margin:
     """Simulate the system: add to each upstream error a downstream error made at a like output."""
     rng = np.random.default_rng(0)
     first = np.sort(rng.integers(len(upstream), size=_MATCHED_ROWS))
@@ -72,7 +77,7 @@ def _matched(coverage: float, upstream: Table, downstream: Table) -> Margin:
     sums = upstream.predicted.point[first] - wanted + outputs[partner] - downstream.target.point[second[partner]]
     # The simulated errors are worth no more examples than the smaller table.
     block = math.ceil(len(sums) / min(upstream.examples, downstream.examples))
-    return Margin(Sorted(np.sort(np.abs(sums)), block).quantile(coverage))
+    return Margin(Sorted(np.sort(np.abs(sums)), block).quantile(goal.coverage))
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,11 @@ CASCADE_METHODS = tuple(name for name, method in METHODS.items() if method.table
 
 
 class Calibrator:
-    """One method at one coverage. Tables keep their sorted scores, so another is quick to make."""
+    """One method at one coverage. Tables keep their sorted scores, so another is quick to make.
+
+    `reserve` is the share of the miscoverage that `set`, `band` and `cluster` never spend on the
+    downstream table: a cushion for a table that may be optimistic.
+    """
 
     def __init__(
         self,
@@ -108,15 +117,18 @@ class Calibrator:
         upstream: Table | None = None,
         downstream: Table | None = None,
         system: Table | None = None,
+        reserve: float = 0.0,
     ) -> None:
         if method not in METHODS:
             raise CalibrationError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
         exact_coverage(coverage)
+        if not 0 <= reserve <= 0.5:
+            raise CalibrationError(f"reserve must be from 0 to 0.5, not {reserve}")
         self.method = METHODS[method]
         given = {"upstream": upstream, "downstream": downstream, "system": system}
         if missing := [f"{name}=" for name in self.method.tables if given[name] is None]:
             raise CalibrationError(f"the {method} method needs {' and '.join(missing)}")
-        self.margin = self.method.margin(coverage, *(given[name] for name in self.method.tables))
+        self.margin = self.method.margin(Goal(coverage, reserve), *(given[name] for name in self.method.tables))
 
     def intervals(
         self, predicted: Prediction | ArrayLike, features: ArrayLike | None = None

@@ -97,11 +97,12 @@ def _rank_pairs(
         yield first, conformal_rank(len(downstream.values), coverage + missed, downstream.block)
 
 
-def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level) -> tuple[float, float]:
+def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level, reserve: float = 0) -> tuple[float, float]:
     """Each module's part of a bound on the sum of their scores, whatever their dependence.
 
     The miscoverage is divided by looking only at sizes and at the tuning parts. The scores that
-    give the bound have no say in it, which the proof requires.
+    give the bound have no say in it, which the proof requires. The upstream module gets at least
+    the share `reserve`, however little it needs.
     """
     level = exact_coverage(coverage)
 
@@ -109,7 +110,8 @@ def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level) -> tupl
         return upstream.foresee(ranks[0]) + downstream.foresee(ranks[1])
 
     first, second = upstream.main, downstream.main
-    ranks = min(_rank_pairs(first, second, level, _SHARES), key=width_on_tuning, default=None)
+    shares = [max(share, Fraction(str(reserve))) for share in _SHARES]
+    ranks = min(_rank_pairs(first, second, level, shares), key=width_on_tuning, default=None)
     if ranks is None or width_on_tuning(ranks) == math.inf:
         first, second = upstream.whole, downstream.whole
         ranks = next(_rank_pairs(first, second, level, [Fraction(1, 2)]), None)

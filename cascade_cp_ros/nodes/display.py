@@ -106,7 +106,7 @@ class Display:
                 self._marker("scales", Marker.LINE_LIST, 0.01, poles),
                 self._marker("intervals", Marker.LINE_LIST, 0.09, bars),
                 self._marker(
-                    "estimates", Marker.SPHERE_LIST, 0.07, [(each.keyframe, each.overlap, _WHITE) for each in intervals]
+                    "estimates", Marker.SPHERE_LIST, 0.12, [(each.keyframe, each.overlap, _WHITE) for each in intervals]
                 ),
             ]
         )

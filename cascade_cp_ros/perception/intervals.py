@@ -14,6 +14,10 @@ from cascade_cp_ros.perception.model import Model
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
 from cascade_cp_ros.perception.table_files import ModuleTables
 
+RESERVE = 0.4
+"""Sites are harder than the rooms of their downstream table. The margin for an INT8 encoder hides that,
+and an exact encoder has none, so this share of the miscoverage is held back at every precision."""
+
 
 def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
     count = len(overlaps.keyframes)
@@ -46,7 +50,7 @@ class IntervalMaker:
 
     def __init__(self, tables: CascadeTables, method: str = METHOD, coverage: float = COVERAGE) -> None:
         self.calibrators = [
-            Calibrator(method, coverage, upstream=upstream, downstream=downstream)
+            Calibrator(method, coverage, upstream=upstream, downstream=downstream, reserve=RESERVE)
             for upstream, downstream in zip(tables.upstream.ranks, tables.downstream.ranks, strict=False)
         ]
         self._method = METHODS[method]

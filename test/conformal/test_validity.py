@@ -124,3 +124,9 @@ def test_misuse_is_explained():
     ]:
         with pytest.raises(CalibrationError, match=message):
             call()
+
+
+def test_a_reserve_is_held_back_even_for_an_exact_upstream_module():
+    errors = np.random.default_rng(0).random(20_000)
+    tables = {"upstream": Table(errors, errors), "downstream": Table(errors, 0 * errors)}
+    assert Calibrator("set", 0.9, reserve=0.4, **tables).margin.overall == pytest.approx(0.94, abs=0.005)
