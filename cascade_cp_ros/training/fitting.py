@@ -1,6 +1,7 @@
 """The one optimisation loop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,17 @@ from torch import Tensor, nn
 from cascade_cp_ros.progress import progress
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Softmax leaves many, and they are slow. The setting outlasts torch's own calls, so it is undone."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     parameters: Iterable[nn.Parameter],
     loss: Callable[[], Tensor],
@@ -17,7 +29,6 @@ def fit(
     rate: float,
     decay: float,
 ) -> None:
-    torch.set_flush_denormal(True)  # Softmax leaves many, and they are slow.
     parameters = list(parameters)
     optimiser = torch.optim.AdamW(parameters, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
     for step in progress(range(count), f"Training the {name}"):
