@@ -4,8 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from cascade_cp_ros.calibration.trials import run_scene
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.conformal.methods import CASCADE_METHODS
+from cascade_cp_ros.data.rooms import render_room
 from cascade_cp_ros.errors import ImageError
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
@@ -103,3 +105,9 @@ def test_a_blank_frame_is_unfamiliar_and_is_never_taught(pipeline, tables, level
 
 def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):
     assert np.mean(tables.downstream.ranks[0].target.point < 0.1) > 0.02
+
+
+@pytest.mark.parametrize("shape", [16 / 9, 9 / 16])
+def test_wide_and_portrait_cameras(deployment, shape):
+    scene = run_scene(deployment, render_room("test", 3, frames=30, pace=0.08, shape=shape), every=4, pairs=1)
+    assert np.mean([abs(trial.overlaps.prediction.point - trial.truth) for trial in scene.trials]) < 0.08
