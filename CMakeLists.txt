@@ -10,6 +10,7 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Overlap.msg
   msg/OverlapArray.msg
+  msg/OverlapFeedback.msg
   msg/OverlapInterval.msg
   msg/OverlapIntervalArray.msg
   srv/SaveMap.srv

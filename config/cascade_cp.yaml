@@ -14,6 +14,10 @@
     pairs: 5
     # Call unchanging pixels STALE. Turn it off for noiseless simulators.
     detect_frozen: true
+    # Call strange pictures UNFAMILIAR. Blank ones always are.
+    detect_unfamiliar: true
+    # The share of ordinary frames that may be called UNFAMILIAR. A number from 0.001 to 0.5.
+    false_alarm_rate: 0.01
     # While teaching, keep a frame that shares less than this with the last keyframe. A number from 0.1 to
     # 0.99.
     keyframe_overlap: 0.7
@@ -35,6 +39,8 @@
     # Seconds without input after which STALE is published. A number from 0.01 to 3600.0. Can change while
     # running.
     timeout: 0.35
+    # Let feedback narrow the intervals too. Safe only if it never goes missing on hard frames.
+    feedback_narrows: false
 
 /**/governor:
   ros__parameters:

@@ -30,13 +30,14 @@ def real_scenes():
 
 
 @cache
-def held_out_assets():
-    return load_assets(DATA / "panoramas", DATA / "furniture")[1] if (DATA / "panoramas").exists() else Assets()
+def assets():
+    """Those for training rooms, and those held out for all others."""
+    return load_assets(DATA / "panoramas", DATA / "furniture") if (DATA / "panoramas").exists() else 2 * [Assets()]
 
 
 def room(purpose, seed, **options):
     """Rendered once, and kept in memory."""
-    recording = render_room(purpose, seed, assets=held_out_assets(), **options)
+    recording = render_room(purpose, seed, assets=assets()[1], **options)
     return replace(recording, read=list(recording).__iter__)
 
 

@@ -34,6 +34,7 @@ MIN_OVERLAP = 0.25
 @dataclass(frozen=True)
 class _Query:
     stretch: int
+    epistemic: float
     descriptor: NDArray[Any]
     predicted: NDArray[Any]
     target: NDArray[Any]
@@ -47,7 +48,7 @@ class Survey:
         self._model, self._deployment = model, deployment
         self._reference = model.reference()
         self._picker = deployment.networks if deployment else self._reference
-        self.thinner = Thinner(self._picker, labelled=deployment is None)
+        self.thinner = Thinner(self._picker, model.detector, labelled=deployment is None)
         self._queries: list[_Query] = []
         self._agreements: list[float] = []
         self._turn = count()
@@ -78,7 +79,8 @@ class Survey:
             f"one frame in {OFF_ROUTE_EVERY} off the route; up to {QUERIES_A_STRETCH} frames a stretch"
         )
         pipeline = self._deployment.fingerprint if self._deployment else ""
-        return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source)
+        epistemic = np.array([query.epistemic for query in self._queries if self._deployment], np.float32)
+        return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source, epistemic)
 
     def _measure(self, leg: list[View]) -> Iterator[_Query]:
         @cache
@@ -105,7 +107,7 @@ class Survey:
             else:
                 truth = [overlap(view.surface, surface) for i in chosen if (surface := leg[i].surface)]
                 predicted, target = np.array(exact), np.array(3 * [truth])
-            yield _Query(view.stretch, reference(index).descriptor, predicted, target)
+            yield _Query(view.stretch, view.epistemic, reference(index).descriptor, predicted, target)
 
     def _map_for(self, query: int, views: int) -> range:
         """The views that are keyframes for this query: enough to fill a shortlist, and never itself."""

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.calibration.views import SAME_STRETCH
 from cascade_cp_ros.data.frames import Frame, Recording
 from cascade_cp_ros.data.labels import Surface, check_agreement, overlap
+from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap

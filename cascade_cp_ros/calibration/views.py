@@ -7,31 +7,34 @@ import numpy as np
 
 from cascade_cp_ros.data.frames import Frame
 from cascade_cp_ros.data.labels import Surface
+from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.images import BLANK, Pixels, decode, is_blank
 from cascade_cp_ros.perception.networks import Encoded, Networks
+from cascade_cp_ros.perception.uncertainty import Detector
 
 SAME_VIEW = 0.95
 """A frame that shares this much with the last view adds nothing."""
-SAME_STRETCH = 0.5
-"""A stretch of route lasts while its frames share this much with its first."""
 _SAME_PIXELS = 3.0
 """Grey levels of mean change below which a frame is not worth encoding: sensor noise."""
 
 
 @dataclass(frozen=True)
 class View:
+    stamp: int
     stretch: int
     pixels: Pixels
     encoded: Encoded
     surface: Surface | None
+    epistemic: float
 
 
 class Thinner:
     """Counts what it passes over, so that commands can say how much data they had."""
 
-    def __init__(self, networks: Networks, *, labelled: bool) -> None:
-        self._networks, self._labelled = networks, labelled
+    def __init__(self, networks: Networks, detector: Detector, *, labelled: bool) -> None:
+        self._networks, self._detector, self._labelled = networks, detector, labelled
         self.frames = self.unusable = self.views = self.stretches = 0
 
     def thin(self, frames: Iterable[Frame]) -> Iterator[View]:
@@ -50,15 +53,17 @@ class Thinner:
                     continue
                 encoded = self._networks.encode(pixels)
                 known = [mark.encoded.features for mark in marks] or 2 * [encoded.features]
-                with_first, with_last = self._networks.compare(encoded, np.array(known)).point
+                prediction = self._networks.compare(encoded, np.array(known))
             except ImageError:
                 self.unusable += 1
                 continue
+            with_first, with_last = prediction.point
             if marks and with_last > SAME_VIEW:
                 continue
             starts_stretch = not marks or with_first < SAME_STRETCH
             self.stretches += int(starts_stretch)
             self.views += 1
-            view = View(self.stretches, pixels, encoded, surface)
+            epistemic = self._detector.judge(appearance_of(frame.image, pixels), prediction).epistemic[1]
+            view = View(frame.stamp, self.stretches, pixels, encoded, surface, float(epistemic))
             marks = [view if starts_stretch else marks[0], view]
             yield view

@@ -1,4 +1,4 @@
-"""The commands that make one table each."""
+"""The commands that make one table each, and the one that picks frames to label."""
 
 import shutil
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.defaults import COVERAGE
-from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.files import atomic, check_writable, in_cache
+from cascade_cp_ros.defaults import COVERAGE, FOLDER_RATE
+from cascade_cp_ros.errors import CascadeError, DataError
+from cascade_cp_ros.files import atomic, check_not_input, check_writable, in_cache
 
 if TYPE_CHECKING:
     from cascade_cp_ros.data.frames import ReadOptions
@@ -52,6 +52,35 @@ def downstream(
     """Measure the head's errors on the reference encoder, on RGB-D frames with poses."""
     reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
     _calibrate(data, reading, model, device, output, overwrite=overwrite)
+
+
+@app.command()
+def pick(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The .csv file to write.")],
+    count: Annotated[int, Option(help="Frames to pick.", min=1)] = 50,
+    topic: options.Topic = None,
+    rate: options.FolderRate = FOLDER_RATE,
+    model: options.ModelFolder = None,
+    device: options.OnDevice = options.Device.auto,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """List the frames most worth a label, by epistemic uncertainty. They suit training, and would bias a table."""
+    from cascade_cp_ros.calibration.picking import pick_frames
+    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.data.result_files import csv_writer, seconds
+    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.training.default_model import deploy
+
+    check_not_input(output, data)
+    recording = open_recording(data, ReadOptions(topic=topic, rate=rate))
+    with csv_writer(output, "stamp,frame,epistemic", overwrite=overwrite) as writer:
+        picks = pick_frames(deploy(model, device.value), progress(recording, "Picking"), count)
+        if not picks:
+            raise DataError(f"{data} has no usable frame")
+        writer.writerows([seconds(each.stamp), each.frame, f"{each.epistemic:.3g}"] for each in picks)
+    print(f"Wrote {len(picks)} of {len(recording)} frames to {output}: at most one from each stretch of route")
 
 
 def _calibrate(

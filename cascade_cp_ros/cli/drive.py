@@ -11,7 +11,7 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.defaults import COVERAGE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
+from cascade_cp_ros.defaults import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 from cascade_cp_ros.errors import CascadeError, DataError, ImageError
 from cascade_cp_ros.files import check_not_input, check_writable
 
@@ -72,6 +72,8 @@ def replay(
     method: Annotated[str, Option(help="band, set, cluster or matched.")] = METHOD,
     pairs: options.Pairs = PAIRS,
     detect_frozen: Annotated[bool, Option(help="Call unchanging pixels STALE.")] = True,
+    detect_unfamiliar: Annotated[bool, Option(help="Call strange pictures UNFAMILIAR. Blank ones always are.")] = True,
+    false_alarm_rate: options.FalseAlarmRate = FALSE_ALARM_RATE,
     topic: options.Topic = None,
     rate: options.FolderRate = FOLDER_RATE,
     model: options.ModelFolder = None,
@@ -83,6 +85,7 @@ def replay(
     from cascade_cp_ros.data.frames import ReadOptions
     from cascade_cp_ros.data.result_files import Result, write_bag, write_csv
     from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.perception.drift import DRIFTED, DriftWatch
     from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
@@ -94,15 +97,19 @@ def replay(
     check_not_input(output, data, map_file)
     recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
     deployment = deploy(model, device.value)
-    pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen)
+    alarms = false_alarm_rate if detect_unfamiliar else None
+    pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen, false_alarm_rate=alarms)
     maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device), method, coverage)
-    outcomes = Counter[str]()
+    outcomes, drift, drifted = Counter[str](), DriftWatch(pipeline), list[int]()
 
     def results() -> Iterator[Result]:
         for frame in progress(recording, "Replaying"):
             overlaps = pipeline.perceive(frame.stamp, frame.image)
             intervals = maker.bound(overlaps)
             outcomes[f"{intervals.status.name}: {intervals.cause}".removesuffix(": ")] += 1
+            drift.offer(frame.stamp, overlaps)
+            if drift.monitor.drifted:
+                drifted.append(frame.stamp)
             yield frame.stamp, overlaps, intervals
 
     if output.suffix.lower() == ".csv":
@@ -120,6 +127,8 @@ def replay(
     print(f"Wrote {outcomes.total()} frames to {output}, with the {deployment}")
     for outcome, count in outcomes.most_common():
         print(f"{count:8} {outcome}")
+    if drifted:
+        print(f"For {len(drifted)} frames, first at {drifted[0] / 1e9:.1f} s, {DRIFTED}")
 
 
 def play(

@@ -43,6 +43,10 @@ ModelFolder = Annotated[Path | None, Option("--model", help="A model folder.", s
 OnDevice = Annotated[Device, Option(help="Where the model runs. auto takes the best that works.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Coverage = Annotated[float, Option(help="How often an interval should hold the truth.", callback=_share)]
+FalseAlarmRate = Annotated[
+    float,
+    Option(help="The share of ordinary frames that may be called UNFAMILIAR.", min=0.001, max=0.5, callback=_share),
+]
 Pairs = Annotated[int, Option(help="Keyframes for each frame.", min=1)]
 KeyframeOverlap = Annotated[
     float, Option(help="Keep a frame that shares less than this with the last keyframe.", callback=_share)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cascade_cp_ros.conformal import METHODS, Prediction
-from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+from cascade_cp_ros.perception.results import Intervals, Overlaps, Status, Uncertainty
 
 Types = Callable[[str], Any]
 """Gives the class of a message, such as `builtin_interfaces/msg/Time`."""
@@ -25,7 +25,7 @@ def pose_values(position: Any, rotation: Any) -> list[float]:
 
 
 def _entries(types: Types, name: str, overlaps: Overlaps, **columns: Any) -> list[Any]:
-    entry = types(f"cascade_cp_ros/msg/{name}")
+    entry, columns = types(f"cascade_cp_ros/msg/{name}"), columns | overlaps.uncertainty._asdict()
     return [
         entry(
             keyframe=keyframe,
@@ -52,7 +52,9 @@ def overlaps_message(types: Types, header: Any, overlaps: Overlaps, pipeline: st
 
 def read_overlaps(message: Any) -> Overlaps:
     entries = message.overlaps
-    values = np.array([(entry.overlap, entry.lower_quantile, entry.upper_quantile) for entry in entries])
+    values = np.array(
+        [(each.overlap, each.lower_quantile, each.upper_quantile, each.aleatoric, each.epistemic) for each in entries]
+    )
     descriptor = np.asarray(message.descriptor, np.float32)
     if not entries or message.status > max(Status) or not (np.isfinite(values).all() and np.isfinite(descriptor).all()):
         return Overlaps(Status.INVALID, "the overlap message is empty or holds values that are not valid")
@@ -61,20 +63,29 @@ def read_overlaps(message: Any) -> Overlaps:
         message.cause,
         [entry.keyframe for entry in entries],
         [nanoseconds(entry.keyframe_stamp) for entry in entries],
-        Prediction(*values.clip(0, 1).T),
+        Prediction(*values.T[:3].clip(0, 1)),
         descriptor,
+        Uncertainty(*values.T[3:]),
     )
 
 
 def intervals_message(
-    types: Types, header: Any, overlaps: Overlaps, intervals: Intervals, *, method: str, coverage: float
+    types: Types,
+    header: Any,
+    overlaps: Overlaps,
+    intervals: Intervals,
+    *,
+    method: str,
+    coverage: float,
+    narrowed: bool = False,
 ) -> Any:
+    """Intervals that feedback has `narrowed` have left their proof behind."""
     return types("cascade_cp_ros/msg/OverlapIntervalArray")(
         header=header,
         status=int(intervals.status),
         cause=intervals.cause,
         coverage=float(coverage),
         method=method,
-        proven=METHODS[method].proven,
+        proven=METHODS[method].proven and not narrowed,
         intervals=_entries(types, "OverlapInterval", overlaps, lower=intervals.lower, upper=intervals.upper),
     )

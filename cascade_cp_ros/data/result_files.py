@@ -1,8 +1,10 @@
 """Writes a replay's results, as a CSV file or as a bag."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,21 +16,26 @@ Result = tuple[int, Overlaps, Intervals]
 """With the frame's stamp."""
 
 
-def _seconds(stamp: int) -> str:
+def seconds(stamp: int) -> str:
     return f"{stamp // 10**9}.{stamp % 10**9:09d}"
 
 
-def write_csv(path: Path, results: Iterable[Result], *, overwrite: bool) -> None:
+@contextmanager
+def csv_writer(path: Path, header: str, *, overwrite: bool) -> Iterator[Any]:
     with atomic(path, overwrite=overwrite) as draft, draft.open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["stamp", "keyframe_stamp", "rank", "overlap", "lower", "upper", "status"])
+        print(header, file=file)
+        yield csv.writer(file, lineterminator="\n")
+
+
+def write_csv(path: Path, results: Iterable[Result], *, overwrite: bool) -> None:
+    with csv_writer(path, "stamp,keyframe_stamp,rank,overlap,lower,upper,status", overwrite=overwrite) as writer:
         for stamp, overlaps, intervals in results:
             for rank, keyframe in enumerate(overlaps.keyframes):
-                taught = "" if keyframe == NO_KEYFRAME else _seconds(overlaps.keyframe_stamps[rank])
+                taught = "" if keyframe == NO_KEYFRAME else seconds(overlaps.keyframe_stamps[rank])
                 values = (
                     f"{column[rank]:.6f}" for column in (overlaps.prediction.point, intervals.lower, intervals.upper)
                 )
-                writer.writerow([_seconds(stamp), taught, rank, *values, intervals.status.name])
+                writer.writerow([seconds(stamp), taught, rank, *values, intervals.status.name])
 
 
 def write_bag(

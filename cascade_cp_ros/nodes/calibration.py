@@ -11,10 +11,11 @@ from cascade_cp_ros.conformal.methods import CASCADE_METHODS
 from cascade_cp_ros.data.messages import intervals_message, nanoseconds, read_overlaps
 from cascade_cp_ros.defaults import COVERAGE, METHOD
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.msg import OverlapArray, OverlapIntervalArray
+from cascade_cp_ros.msg import OverlapArray, OverlapFeedback, OverlapIntervalArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
 from cascade_cp_ros.nodes.settings import Setting, declare
+from cascade_cp_ros.perception.feedback import Feedback
 from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker, withheld
 from cascade_cp_ros.perception.model import Model
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
@@ -28,6 +29,9 @@ SETTINGS = {
         0.5, "Seconds between a frame's stamp and ROS time beyond which it is STALE.", (0.01, 3600.0), live=True
     ),
     "timeout": Setting(0.35, "Seconds without input after which STALE is published.", (0.01, 3600.0), live=True),
+    "feedback_narrows": Setting(
+        False, "Let feedback narrow the intervals too. Safe only if it never goes missing on hard frames."
+    ),
 }
 
 
@@ -39,6 +43,8 @@ class CalibrationNode(Node):
         self._makers: dict[str, IntervalMaker] = {}
         """Both by the fingerprint of their pipeline."""
         self._sought = ""
+        self._goal: tuple[str, float] | None = None
+        self._prepare()
         self._folder = Path(self._settings["model"]).expanduser() if self._settings["model"] else default_folder()
         # On first use, the perception node is still building the default model.
         if self._settings["model"] or self._folder.exists():
@@ -47,6 +53,7 @@ class CalibrationNode(Node):
         self._status, self._cause = Status.STALE, "no input yet"
         self._publisher = self.create_publisher(OverlapIntervalArray, "overlap_intervals", 10)
         self._subscription = self.create_subscription(OverlapArray, "overlap", self._on_overlaps, 10)
+        self.create_subscription(OverlapFeedback, "overlap_feedback", self._on_feedback, 1000)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
         steady_timer(self, 0.1, self._watch)
 
@@ -59,6 +66,16 @@ class CalibrationNode(Node):
     def _prepare(self) -> None:
         method, coverage = self._settings["method"], self._settings["coverage"]
         self._makers = {pipeline: IntervalMaker(tables, method, coverage) for pipeline, tables in self._tables.items()}
+        if self._goal != (method, coverage):
+            self._goal = method, coverage
+            self._feedback = Feedback(coverage, narrows=self._settings["feedback_narrows"])
+
+    def _on_feedback(self, message: Any) -> None:
+        valid = 0 <= message.overlap <= 1
+        if not valid:
+            self._diagnostics.warn_once("feedback is ignored unless its overlap is from 0 to 1")
+        used = valid and self._feedback.learn(nanoseconds(message.header.stamp), message.keyframe, message.overlap)
+        self._diagnostics.count("feedback" if used else "unused_feedback")
 
     def _on_overlaps(self, message: Any) -> None:
         self._heard = time.monotonic()
@@ -68,8 +85,8 @@ class CalibrationNode(Node):
                 self._load()
             except CascadeError as error:
                 self._diagnostics.warn_once(str(error))
-        overlaps = read_overlaps(message)
-        age = (self.get_clock().now().nanoseconds - nanoseconds(message.header.stamp)) / 1e9
+        overlaps, stamp = read_overlaps(message), nanoseconds(message.header.stamp)
+        age = (self.get_clock().now().nanoseconds - stamp) / 1e9
         if abs(age) > self._settings["max_age"]:
             side = "older" if age > 0 else "newer"
             cause = f"frames are {side} than ROS time by over max_age; check the camera's clock and use_sim_time"
@@ -78,7 +95,7 @@ class CalibrationNode(Node):
             cause = f"the tables in {self._folder} belong to another model; give both nodes the same one"
             intervals = withheld(overlaps, Status.UNCALIBRATED, cause)
         else:
-            intervals = self._makers[message.pipeline].bound(overlaps)
+            intervals = self._feedback.bound(self._makers[message.pipeline], stamp, overlaps)
         self._publish(message.header, overlaps, intervals)
         self._diagnostics.count("input")
         self._diagnostics.time("latency", age)
@@ -100,8 +117,11 @@ class CalibrationNode(Node):
 
     def _publish(self, header: Header, overlaps: Overlaps, intervals: Intervals) -> None:
         method, coverage = self._settings["method"], self._settings["coverage"]
+        narrowed = self._feedback.extra(len(overlaps.keyframes)).min() < 0
         self._publisher.publish(
-            intervals_message(message_type, header, overlaps, intervals, method=method, coverage=coverage)
+            intervals_message(
+                message_type, header, overlaps, intervals, method=method, coverage=coverage, narrowed=narrowed
+            )
         )
         self._status, self._cause = intervals.status, intervals.cause
         self._diagnostics.count("output")
@@ -112,6 +132,7 @@ class CalibrationNode(Node):
             "status": self._status.name,
             "method": self._settings["method"],
             "coverage": self._settings["coverage"],
+            "feedback_margin": round(float(self._feedback.extra(1)[0]), 3),
         }
         return levels.get(self._status, diagnostics.WARN), self._cause or "Running", values
 

@@ -2,6 +2,7 @@
 
 import array
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import cv2
 from rclpy.node import Node
 
 from cascade_cp_ros.data.messages import nanoseconds, overlaps_message
-from cascade_cp_ros.defaults import KEYFRAME_OVERLAP, PAIRS
+from cascade_cp_ros.defaults import FALSE_ALARM_RATE, KEYFRAME_OVERLAP, PAIRS
 from cascade_cp_ros.msg import OverlapArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
@@ -18,6 +19,7 @@ from cascade_cp_ros.nodes.runtime import message_type, run
 from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.teacher import Teacher
 from cascade_cp_ros.perception.devices import PROVIDERS
+from cascade_cp_ros.perception.drift import DRIFTED, DriftWatch
 from cascade_cp_ros.perception.images import from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -31,6 +33,10 @@ SETTINGS = {
     "threads": Setting(0, "CPU threads for the model. 0 means one for each core, up to four.", (0, 256)),
     "pairs": Setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64)),
     "detect_frozen": Setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators."),
+    "detect_unfamiliar": Setting(True, "Call strange pictures UNFAMILIAR. Blank ones always are."),
+    "false_alarm_rate": Setting(
+        FALSE_ALARM_RATE, "The share of ordinary frames that may be called UNFAMILIAR.", (0.001, 0.5)
+    ),
     "keyframe_overlap": Setting(
         KEYFRAME_OVERLAP, "While teaching, keep a frame that shares less than this with the last keyframe.", (0.1, 0.99)
     ),
@@ -51,8 +57,10 @@ class PerceptionNode(Node):
             keyframes or KeyframeMap(self._deployment.encoder_fingerprint),
             pairs=settings["pairs"],
             detect_frozen=settings["detect_frozen"],
+            false_alarm_rate=settings["false_alarm_rate"] if settings["detect_unfamiliar"] else None,
         )
-        self._problem, self._dropped, self._bad = "", 0, 0
+        self._drift = DriftWatch(self._pipeline)
+        self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
         self._teacher = Teacher(self, self._pipeline, settings["keyframe_overlap"])
@@ -74,12 +82,13 @@ class PerceptionNode(Node):
         self._diagnostics.count("input", 1 + dropped)
         self._diagnostics.count("output")
         self._dropped += dropped
-        self._bad += overlaps.status == Status.INVALID
+        self._statuses[overlaps.status] += 1
         if dropped > 1:
             self._problem = f"frames are dropped: the model may be slower than the camera{self._camera.loss_hint}"
         if overlaps.cause:
             self._problem = overlaps.cause
             self._diagnostics.warn_once(overlaps.cause)
+        self._drift.offer(stamp, overlaps)
         self._teacher.offer(stamp)
         self._display.offer(stamp)
 
@@ -88,12 +97,18 @@ class PerceptionNode(Node):
             "provider": PROVIDERS[self._deployment.networks.device],
             "keyframes": len(self._pipeline.keyframes),
             "dropped_frames": self._dropped,
-            "bad_frames": self._bad,
+            "bad_frames": self._statuses[Status.INVALID],
+            "unfamiliar_frames": self._statuses[Status.UNFAMILIAR],
+            "drift": self._drift.monitor.drifted,
+            "drift_evidence": round(self._drift.monitor.evidence, 2),
         }
         problem, self._problem = self._problem, ""
         if silence := self._camera.silence():
             self._diagnostics.warn_once(silence)
             return diagnostics.ERROR, silence, values
+        if self._drift.monitor.drifted:
+            self._diagnostics.warn_once(DRIFTED)
+            problem = DRIFTED
         return diagnostics.WARN if problem else diagnostics.OK, problem or "Running", values
 
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import METHODS, Calibrator, examples_needed
 from cascade_cp_ros.conformal.methods import widen
@@ -68,7 +70,8 @@ class IntervalMaker:
         """Why this many pairs cannot be served. Empty if they can."""
         return self._shortage if pairs > self._served else ""
 
-    def bound(self, overlaps: Overlaps) -> Intervals:
+    def bound(self, overlaps: Overlaps, extra: NDArray[Any] | float = 0.0) -> Intervals:
+        """`extra` is a further margin, from feedback."""
         count = len(overlaps.keyframes)
         if overlaps.status != Status.OK:
             return withheld(overlaps, overlaps.status, overlaps.cause)
@@ -77,7 +80,7 @@ class IntervalMaker:
         margins = self._margins[:count]
         if self._clustered:
             margins = np.ravel([each.margin_at(overlaps.descriptor[None]) for each in self.calibrators[:count]])
-        lower, upper = widen(self._method, overlaps.prediction, margins)
+        lower, upper = widen(self._method, overlaps.prediction, margins + extra)
         return Intervals(Status.OK, "", np.maximum(lower, 0), np.minimum(upper, 1))
 
 

@@ -14,6 +14,7 @@ from cascade_cp_ros.files import FORMAT, atomic, check_format, in_cache
 from cascade_cp_ros.perception.devices import PROVIDERS, on_best_device
 from cascade_cp_ros.perception.networks import Networks
 from cascade_cp_ros.perception.table_files import ModuleTables
+from cascade_cp_ros.perception.uncertainty import Detector
 
 MANIFEST = "manifest.json"
 SHORTLIST = 8
@@ -70,6 +71,10 @@ class Model:
         return self.folder / "head.onnx"
 
     @property
+    def uncertainty_path(self) -> Path:
+        return self.folder / "uncertainty.onnx"
+
+    @property
     def downstream_path(self) -> Path:
         return self.folder / "downstream.npz"
 
@@ -82,6 +87,10 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         return _digest(self.reference_path, self.head_path, str(self.shortlist))
+
+    @cached_property
+    def detector(self) -> Detector:
+        return Detector(self.uncertainty_path)
 
     def reference(self, threads: int = 0) -> Networks:
         return Networks(self.reference_path, self.head_path, "cpu", shortlist=self.shortlist, threads=threads)
@@ -123,14 +132,14 @@ class Deployment:
 
     @cached_property
     def fingerprint(self) -> str:
-        return _digest(self.model.fingerprint, self.encoder_fingerprint)
+        return _digest(self.model.fingerprint, self.encoder_fingerprint, self.model.uncertainty_path)
 
     def __str__(self) -> str:
         device = self.networks.device
         return f"{self.model.precisions[device]} encoder on {device} ({PROVIDERS[device]})"
 
-    def check_tables(self) -> None:
-        """Raise unless both tables were measured on these very graphs and this arithmetic."""
+    def check_tables(self) -> ModuleTables:
+        """Raise unless both tables were measured on these very graphs and this arithmetic. Gives the upstream one."""
         model, device = self.model, self.networks.device
         if model.load_tables("downstream", device).reference != model.fingerprint:
             raise ModelError(
@@ -148,3 +157,4 @@ class Deployment:
                 f"this machine's outputs differ by {change:.3f} from those that the upstream table in "
                 f"{model.folder} was measured on; {model.remedy('upstream', device)}"
             )
+        return upstream

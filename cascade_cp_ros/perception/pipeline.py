@@ -1,15 +1,19 @@
 """The per-frame work of the perception node, which replay, calibration and evaluation share."""
 
+import math
+
 import numpy as np
 
 from cascade_cp_ros.conformal import Prediction
-from cascade_cp_ros.defaults import PAIRS
+from cascade_cp_ros.defaults import FALSE_ALARM_RATE, PAIRS
 from cascade_cp_ros.errors import ImageError, ModelError
+from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.networks import Encoded, Networks
 from cascade_cp_ros.perception.results import Overlaps, Status
+from cascade_cp_ros.perception.uncertainty import STRANGE
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
@@ -25,18 +29,27 @@ def match(networks: Networks, keyframes: KeyframeMap, query: Encoded) -> tuple[l
 
 class Pipeline:
     def __init__(
-        self, deployment: Deployment, keyframes: KeyframeMap, *, pairs: int = PAIRS, detect_frozen: bool = True
+        self,
+        deployment: Deployment,
+        keyframes: KeyframeMap,
+        *,
+        pairs: int = PAIRS,
+        detect_frozen: bool = True,
+        false_alarm_rate: float | None = FALSE_ALARM_RATE,
     ) -> None:
+        """With no `false_alarm_rate`, only blank frames are UNFAMILIAR."""
         if not 1 <= pairs <= deployment.model.shortlist:
             raise ModelError(
                 f"pairs must be from 1 to this model's shortlist, {deployment.model.shortlist}, not {pairs}"
             )
-        deployment.check_tables()
+        self.upstream = deployment.check_tables()
         keyframes.check_encoder(deployment.encoder_fingerprint)
         self.networks, self.keyframes = deployment.networks, keyframes
         self.latest: tuple[Pixels, Encoded] | None = None
         """The last frame, if it could be encoded."""
         self._pairs, self._detect_frozen = pairs, detect_frozen
+        self._detector = deployment.model.detector
+        self._threshold = math.inf if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
         self._unchanged: tuple[bytes, int] = (b"", 0)
 
     def perceive(self, stamp: int, image: Image) -> Overlaps:
@@ -50,15 +63,17 @@ class Pipeline:
             ranked, prediction = match(self.networks, self.keyframes, query)
         except ImageError as error:
             return Overlaps(Status.INVALID, str(error))
+        best, prediction = ranked[: self._pairs], Prediction(*(part[: self._pairs] for part in prediction))
+        uncertainty = self._detector.judge(appearance_of(image, pixels), prediction)
         status, cause = Status.OK, ""
         if self._detect_frozen and self._frozen(stamp, pixels):
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
         elif is_blank(pixels):
             status, cause = Status.UNFAMILIAR, BLANK
-        best = ranked[: self._pairs]
+        elif uncertainty.epistemic[0] > self._threshold:
+            status, cause = Status.UNFAMILIAR, STRANGE
         stamps = [self.keyframes.stamps[index] for index in best]
-        prediction = Prediction(*(part[: self._pairs] for part in prediction))
-        return Overlaps(status, cause, best, stamps, prediction, query.descriptor)
+        return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)
 
     def _frozen(self, stamp: int, pixels: Pixels) -> bool:
         content, (previous, since) = pixels.tobytes(), self._unchanged

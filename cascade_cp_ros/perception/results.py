@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,13 @@ class Status(IntEnum):
     INVALID = 4
 
 
+class Uncertainty(NamedTuple):
+    """One of each for each pair, in units of overlap."""
+
+    aleatoric: NDArray[Any]
+    epistemic: NDArray[Any]
+
+
 @dataclass(frozen=True)
 class Overlaps:
     """A frame's best keyframes, best first. With nothing to compare, one entry with no keyframe."""
@@ -32,6 +39,7 @@ class Overlaps:
     keyframe_stamps: list[int] = field(default_factory=lambda: [0])
     prediction: Prediction = Prediction(np.zeros(1), np.zeros(1), np.ones(1))  # noqa: RUF009
     descriptor: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.float32))
+    uncertainty: Uncertainty = Uncertainty(np.ones(1), np.ones(1))  # noqa: RUF009
 
 
 @dataclass(frozen=True)

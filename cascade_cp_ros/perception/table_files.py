@@ -27,6 +27,8 @@ class ModuleTables:
     rule: str
     """How the pairs were picked."""
     source: str
+    epistemic: NDArray[Any]
+    """Of each frame, for the drift monitor. Upstream tables alone have it."""
 
     @property
     def stretches(self) -> int:
@@ -42,7 +44,7 @@ class ModuleTables:
         }
         manifest = json.dumps({"format": FORMAT, "ranks": len(self.ranks), "about": about})
         with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-            np.savez_compressed(file, manifest=manifest, probes=self.probes, **arrays)
+            np.savez_compressed(file, manifest=manifest, probes=self.probes, epistemic=self.epistemic, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "ModuleTables":
@@ -57,6 +59,6 @@ class ModuleTables:
                 )
                 for rank in range(manifest["ranks"])
             ]
-            return cls(ranks, probes=arrays["probes"], **manifest["about"])
+            return cls(ranks, probes=arrays["probes"], epistemic=arrays["epistemic"], **manifest["about"])
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

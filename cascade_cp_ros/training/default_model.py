@@ -17,7 +17,7 @@ SHIPPED = Path(__file__).with_name("weights")
 def default_folder() -> Path:
     """New weights or another ONNX Runtime make another numerical pipeline, so another folder."""
     digest = hashlib.sha256(f"{FORMAT} {onnxruntime.__version__}".encode())
-    for name in ("neck.npz", "head.onnx", "downstream.npz"):
+    for name in ("neck.npz", "head.onnx", "uncertainty.onnx", "downstream.npz"):
         digest.update((SHIPPED / name).read_bytes())
     return cache_folder() / f"default-{digest.hexdigest()[:12]}"
 

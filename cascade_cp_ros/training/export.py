@@ -23,9 +23,8 @@ UPSTREAM_ROOMS, UPSTREAM_FRAMES = 24, 30
 
 
 def write_reference(model: Model, weights: Path) -> None:
-    """The reference encoder and the head, from the weights that `cascade-cp train` makes."""
+    """From the weights that `cascade-cp train head` makes."""
     model.reference_path.write_bytes(_encoder(weights, "fp32"))
-    shutil.copyfile(weights / "head.onnx", model.head_path)
 
 
 def _encoder(weights: Path, precision: str) -> bytes:
@@ -56,7 +55,7 @@ def _adopt_downstream(model: Model, weights: Path) -> None:
     tables = ModuleTables.load(weights / "downstream.npz")
     if np.abs(model.reference().probe() - tables.probes).max() > PROBE_TOLERANCE / 10:
         raise ModelError(
-            f"the downloaded backbone is not the one that {weights} was trained on; run `cascade-cp train`"
+            f"the downloaded backbone is not the one that {weights} was trained on; run `cascade-cp train head`"
         )
     replace(tables, reference=model.fingerprint).save(model.downstream_path, overwrite=False)
 
@@ -85,7 +84,9 @@ def export(
             model = Model.open(draft)
         else:
             draft.mkdir()
-            if reference is None or head is None:
+            for place in (model.head_path, model.uncertainty_path):
+                shutil.copyfile(weights / place.name, place)
+            if reference is None:
                 write_reference(model, weights)
         for own, place in ((reference, model.reference_path), (head, model.head_path)):
             if own is not None:

@@ -1,12 +1,29 @@
-"""The one optimisation loop."""
+"""What every network here shares: standard inputs, the optimisation loop, and export."""
 
+import copy
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from cascade_cp_ros.progress import progress
+
+
+class Standardise(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        deviation = sample.std(0, correction=0)
+        self.register_buffer("mean", sample.mean(0))
+        self.register_buffer("deviation", torch.where(deviation > 0, deviation, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.deviation
 
 
 @contextmanager
@@ -37,3 +54,21 @@ def fit(
         loss().backward()
         if nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
             optimiser.step()
+
+
+def export_onnx(
+    module: nn.Module, path: Path, inputs: dict[str, Tensor], outputs: list[str], *, varying: list[str]
+) -> None:
+    """The first axis of the `varying` inputs, and of every output, may have any length."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but reaches Humble-era runtimes.
+        torch.onnx.export(
+            copy.deepcopy(module).eval(),
+            tuple(inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: {0: "rows"} for name in [*varying, *outputs]},
+            opset_version=17,
+            dynamo=False,
+        )

@@ -1,9 +1,7 @@
-"""Makes the weights that the package ships: the neck, the head and the downstream table."""
+"""Makes the weights that the package ships: the neck, the head, the SDE-Net and the downstream table."""
 
-import copy
 import multiprocessing
 import tempfile
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
 from itertools import cycle
@@ -17,11 +15,13 @@ from cascade_cp_ros.calibration.survey import Survey
 from cascade_cp_ros.data.rooms import render_room
 from cascade_cp_ros.data.rooms.assets import Assets
 from cascade_cp_ros.files import atomic
-from cascade_cp_ros.perception.model import Model
+from cascade_cp_ros.perception.model import Deployment, Model
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.training.detector import collect, export_detector, fit_detector
 from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
 from cascade_cp_ros.training.export import write_reference
+from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.head import Head
 from cascade_cp_ros.training.head_fitting import fit_head
 from cascade_cp_ros.training.neck import FEATURES, Neck, fit_descriptor, fit_features
@@ -40,6 +40,8 @@ class Recipe:
     head_steps: int = 9000
     finishing_rooms: int = 240
     finishing_steps: int = 1500
+    detector_rooms: int = 100
+    detector_steps: int = 3000
     calibration_rooms: int = 80
 
     def scaled(self, effort: float) -> "Recipe":
@@ -74,19 +76,8 @@ def _train_head(neck: Neck, rooms: list[Room], recipe: Recipe) -> Head:
 
 def export_head(head: Head, path: Path) -> None:
     features = torch.randn(3, ROWS * COLUMNS, FEATURES)
-    outputs = ["overlap", "lower", "upper", "shared"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but reaches Humble-era runtimes.
-        torch.onnx.export(
-            copy.deepcopy(head).eval(),
-            (features[:1], features),
-            path,
-            input_names=["query", "keyframes"],
-            output_names=outputs,
-            dynamic_axes={name: {0: "pairs"} for name in ["keyframes", *outputs]},
-            opset_version=17,
-            dynamo=False,
-        )
+    inputs = {"query": features[:1], "keyframes": features}
+    export_onnx(head, path, inputs, ["overlap", "lower", "upper", "shared"], varying=["keyframes"])
 
 
 def _save(neck: Neck, head: Head, weights: Path) -> None:
@@ -97,15 +88,19 @@ def _save(neck: Neck, head: Head, weights: Path) -> None:
     export_head(head, weights / "head.onnx")
 
 
-def _calibrate(weights: Path, assets: Assets, rooms: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        model = Model(Path(folder), {})
-        write_reference(model, weights)
-        survey = Survey(model)
-        for seed in progress(range(rooms), "Measuring the downstream table"):
-            pace = CALIBRATION_PACES[seed % len(CALIBRATION_PACES)]
-            survey.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
-        survey.tables(f"{rooms} rendered rooms").save(weights / "downstream.npz", overwrite=True)
+def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Recipe) -> None:
+    reference = Deployment(model, model.reference(), "")
+    net = fit_detector(collect(reference, "training", training, recipe.detector_rooms), recipe.detector_steps)
+    ordinary = collect(reference, "downstream", held_out, recipe.detector_rooms, cameras=1).ordinary
+    export_detector(net, ordinary, model.uncertainty_path)
+
+
+def _measure_downstream(model: Model, assets: Assets, rooms: int) -> None:
+    survey = Survey(model)
+    for seed in progress(range(rooms), "Measuring the downstream table"):
+        pace = CALIBRATION_PACES[seed % len(CALIBRATION_PACES)]
+        survey.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
+    survey.tables(f"{rooms} rendered rooms").save(model.downstream_path, overwrite=True)
 
 
 def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, overwrite: bool) -> None:
@@ -119,4 +114,8 @@ def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, o
         rooms = _render(training, range(recipe.rooms, recipe.rooms + recipe.finishing_rooms), FINISHING_PACES)
         fit_head(head, neck, rooms, recipe.finishing_steps, finishing=True)
         _save(neck, head, draft)
-        _calibrate(draft, held_out, recipe.calibration_rooms)
+        model = Model(draft, {})
+        write_reference(model, draft)
+        _train_detector(model, training, held_out, recipe)
+        _measure_downstream(model, held_out, recipe.calibration_rooms)
+        model.reference_path.unlink()

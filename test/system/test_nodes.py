@@ -1,6 +1,8 @@
 import importlib
 import os
 import signal
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +19,8 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from cascade_cp_ros.data.messages import nanoseconds
-from cascade_cp_ros.msg import OverlapIntervalArray
-from cascade_cp_ros.perception.images import decode, from_message
+from cascade_cp_ros.msg import OverlapFeedback, OverlapIntervalArray
+from cascade_cp_ros.perception.images import RawImage, decode, from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.srv import SaveMap
@@ -73,6 +75,39 @@ def test_coverage_and_method_change_on_the_running_node(rig):
     assert change("coverage", 0.9999).successful
     message, width = best()
     assert (message.status, width, "are needed" in message.cause) == (Status.UNCALIBRATED, 1, True)
+
+
+def test_feedback_widens_and_never_narrows(rig):
+    def lower_after(truths):
+        answers = [rig.send(rig.frames[3].image) for _ in truths]
+        for answer, truth in zip(answers, truths, strict=True):
+            feedback.publish(
+                OverlapFeedback(header=answer.header, keyframe=answer.intervals[0].keyframe, overlap=truth)
+            )
+        rig.box.spin(0.5)
+        return rig.send(rig.frames[3].image).intervals[0].lower
+
+    feedback = rig.box.node.create_publisher(OverlapFeedback, "overlap_feedback", 100)
+    rig.start(detect_frozen=False, calibration={"max_age": 60})
+    rig.box.wait_for(feedback.get_subscription_count, "the feedback topic")
+    usual = rig.send(rig.frames[3].image).intervals[0]
+    assert lower_after([*5 * [usual.overlap], float("nan"), -1.0]) == usual.lower
+    assert lower_after(5 * [0.0]) == pytest.approx(usual.lower - 0.09, abs=1e-5)
+    rig.box.wait_for(lambda: rig.health("calibration").get("feedback_margin") == "0.09", "the diagnostics")
+
+
+def test_a_noisy_camera_is_unfamiliar_and_then_drift(rig):
+    def noisy(frame):
+        picture = decode(frame.image) + rng.normal(0, 60, (240, 320, 3))
+        return replace(frame, image=RawImage.from_pixels(picture.clip(0, 255).astype(np.uint8)))
+
+    rng = np.random.default_rng(0)
+    rig.start(calibration={"max_age": 60})
+    sound, faulty = (rig.send(frame.image) for frame in (rig.frames[3], noisy(rig.frames[3])))
+    assert (sound.status, faulty.status, faulty.intervals[0].lower) == (Status.OK, Status.UNFAMILIAR, 0)
+    assert faulty.intervals[0].epistemic > 10 * sound.intervals[0].epistemic > 0 < sound.intervals[0].aleatoric
+    route = cycle([noisy(frame) for frame in rig.frames[::7]])
+    rig.box.wait_for(lambda: rig.send(next(route).image) and "drifted" in rig.health("perception")["message"], "drift")
 
 
 def test_teaching_on_the_robot(rig, tmp_path):
