@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 USUAL = ("cascade", "accuracy", "latency", "commands")
-ON_REQUEST = ("soak", "gpu")
+ON_REQUEST = ("shift", "scheduling", "route", "soak", "gpu")
 
 
 def cell(value):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -48,8 +47,12 @@ def _photographs(rng: np.random.Generator, assets: Assets, count: int) -> Iterat
         yield decode(RawImage.from_pixels((255 * picture).clip(0, 255).astype(np.uint8)), SIZE)
 
 
-def collect(deployment: Deployment, purpose: str, assets: Assets, rooms: int, cameras: int = 4) -> Examples:
-    """Each picture is also seen through so many other `cameras`, and as many faulty ones."""
+def collect(deployment: Deployment, purpose: str, assets: Assets, rooms: int) -> Examples:
+    """Each picture is seen through other cameras, sound and faulty.
+
+    Only training gets photographs. They hold no bare walls, and would flatter the false-alarm rate.
+    """
+    cameras, photographs = (4, _FRAMES // 2) if purpose == "training" else (1, 0)
     rng, networks = np.random.default_rng(rooms), deployment.networks
     pairs: list[NDArray[Any]] = []
     errors, sound, broken = [], [], []
@@ -62,7 +65,7 @@ def collect(deployment: Deployment, purpose: str, assets: Assets, rooms: int, ca
                 ranked, prediction = match(networks, keyframes, networks.encode(decode(frame.image, networks.size)))
                 pairs += list(evidence(appearance(pictures[index]), prediction))
                 errors += list(true_overlaps(surface, surfaces, ranked) - prediction.point)
-        for picture in [*pictures, *_photographs(rng, assets, _FRAMES // 2)]:
+        for picture in [*pictures, *_photographs(rng, assets, photographs)]:
             versions = [] if is_blank(picture) else [ordinary(rng, picture) for _ in range(cameras)]
             sound += [appearance(version) for version in versions]
             broken += [appearance(faulty(rng, version)) for version in versions]
@@ -108,9 +111,8 @@ class _InOverlapUnits(nn.Module):
 def export_detector(net: SdeNet, held_out: Tensor, path: Path) -> None:
     """The graph carries its own outputs on ordinary `held_out` rows, which thresholds are taken from."""
     wrapped = _InOverlapUnits(net)
-    export_onnx(wrapped, path, {"evidence": held_out[:2]}, ["aleatoric", "epistemic"], varying=["evidence"])
     with torch.no_grad():
-        scores = wrapped(held_out)[1].numpy()
-    graph = onnx.load(path)
-    onnx.helper.set_model_props(graph, Detector.describe(scores))
-    onnx.save(graph, path)
+        about = Detector.describe(wrapped(held_out)[1].numpy())
+    export_onnx(
+        wrapped, path, {"evidence": held_out[:2]}, ["aleatoric", "epistemic"], varying=["evidence"], about=about
+    )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 
@@ -57,9 +58,15 @@ def fit(
 
 
 def export_onnx(
-    module: nn.Module, path: Path, inputs: dict[str, Tensor], outputs: list[str], *, varying: list[str]
+    module: nn.Module,
+    path: Path,
+    inputs: dict[str, Tensor],
+    outputs: list[str],
+    *,
+    varying: list[str],
+    about: dict[str, str] | None = None,
 ) -> None:
-    """The first axis of the `varying` inputs, and of every output, may have any length."""
+    """The first axis of the `varying` inputs, and of every output, may have any length. `about` is metadata."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but reaches Humble-era runtimes.
         torch.onnx.export(
@@ -72,3 +79,6 @@ def export_onnx(
             opset_version=17,
             dynamo=False,
         )
+    graph = onnx.load(path, format="protobuf")
+    onnx.helper.set_model_props(graph, about or {})
+    onnx.save(graph, path, format="protobuf")

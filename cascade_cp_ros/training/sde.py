@@ -12,7 +12,7 @@ _BATCH = 256
 _OUTLIER_NOISE = 2.0
 _DIFFUSION = 0.5
 """The deviation that the whole path gains on an outlier."""
-_DOUBT = 2.0
+_DOUBT = 3.5
 """Puts borderline input low on g's sigmoid. At its top, inputs would tie; a small penalty keeps them off the bottom."""
 
 
@@ -59,14 +59,19 @@ class SdeNet(nn.Module):
 
 
 def fit_diffusion(net: SdeNet, x: Tensor, outliers: Tensor | None = None, steps: int = 1500) -> None:
-    """Teach g to be low on `x`, and high on `x` plus noise and on any real `outliers`."""
+    """Teach g to be low on `x`, and high on `x` plus noise and on any real `outliers`.
+
+    Where inputs are correlated, plain noise is too easy to tell. So most of it has their covariance.
+    """
     x, outliers = net.standardise(x), None if outliers is None else net.standardise(outliers)
+    shape = torch.linalg.cholesky(x.T.cov() + 1e-4 * torch.eye(x.shape[1])).T
 
     def draw(rows: Tensor, noise: float) -> Tensor:
         return rows[torch.randint(len(rows), (_BATCH,))] + noise * torch.randn(_BATCH, rows.shape[1])
 
     def loss() -> Tensor:
-        strange = [draw(x, _OUTLIER_NOISE), *([] if outliers is None else [draw(outliers, 0.1)])]
+        shaped = draw(x, 0.1) + _OUTLIER_NOISE * torch.randn(_BATCH, x.shape[1]) @ shape
+        strange = [draw(x, _OUTLIER_NOISE)[: _BATCH // 4], shaped, *([] if outliers is None else [draw(outliers, 0.1)])]
         usual, unusual = net.diffusion(draw(x, 0.1)), net.diffusion(torch.cat(strange))
         penalty = 7e-4 * (usual.square().mean() + unusual.square().mean())
         return functional.softplus(usual + _DOUBT).mean() + functional.softplus(-unusual - _DOUBT).mean() + penalty

@@ -91,7 +91,7 @@ def _save(neck: Neck, head: Head, weights: Path) -> None:
 def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Recipe) -> None:
     reference = Deployment(model, model.reference(), "")
     net = fit_detector(collect(reference, "training", training, recipe.detector_rooms), recipe.detector_steps)
-    ordinary = collect(reference, "downstream", held_out, recipe.detector_rooms, cameras=1).ordinary
+    ordinary = collect(reference, "downstream", held_out, recipe.detector_rooms).ordinary
     export_detector(net, ordinary, model.uncertainty_path)
 
 
