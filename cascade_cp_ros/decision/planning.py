@@ -1,0 +1,23 @@
+"""The cheapest sequence of decisions whose changes are bounded, by dynamic programming."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+
+def cheapest_plan(costs: NDArray[Any], reach: int) -> NDArray[Any]:
+    """For costs of examples x steps x levels, each step's level. Neighbours differ by at most `reach` levels.
+
+    The optimum is global, whatever the costs' shape. An infinite cost forbids a level.
+    """
+    examples, steps, levels = costs.shape
+    onward, window = np.array(costs.transpose(1, 0, 2), np.float32, order="C"), np.ones((1, 2 * reach + 1), np.uint8)
+    for step in range(steps - 1, 0, -1):
+        onward[step - 1] += cv2.erode(onward[step], window)  # A sliding minimum.
+    plan, rows = [onward[0].argmin(axis=1)], np.arange(examples)
+    for step in range(1, steps):
+        near = (plan[-1][:, None] + np.arange(-reach, reach + 1)).clip(0, levels - 1)
+        plan.append(near[rows, onward[step, rows[:, None], near].argmin(axis=1)])
+    return np.transpose(plan)
