@@ -17,7 +17,7 @@
     # Call strange pictures UNFAMILIAR. Blank ones always are.
     detect_unfamiliar: true
     # The share of ordinary frames that may be called UNFAMILIAR. A number from 0.001 to 0.5.
-    false_alarm_rate: 0.01
+    false_alarm_rate: 0.02
     # While teaching, keep a frame that shares less than this with the last keyframe. A number from 0.1 to
     # 0.99.
     keyframe_overlap: 0.7
@@ -62,3 +62,7 @@
     max_speed: 0.5
     # Act on intervals from a method whose coverage is not proven.
     accept_unproven: false
+    # A learnt speed policy, which may slow the robot further. Empty means the rule alone.
+    policy: ""
+    # The perception node's map, which a policy looks ahead in.
+    map: ""

@@ -14,12 +14,13 @@ CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
 FLAG = ["true", "false", "True", "False"]
 # Arguments that, unless left empty, override a parameter: its type, its nodes, its description.
 OVERRIDES = {
-    "map": (str, ["perception"], "The keyframe map. With none, teach one through the services."),
+    "map": (str, ["perception", "governor"], "The keyframe map. With none, teach one through the services."),
     "model": (str, ["perception", "calibration"], "The model folder. With none, the default model."),
     "device": (str, ["perception"], "auto, tensorrt, cuda or cpu."),
     "marker_frame": (str, ["perception"], "The frame of the markers."),
     "coverage": (float, ["calibration"], "How often an interval should hold the truth, such as 0.9."),
     "method": (str, ["calibration"], "band, set, cluster or matched."),
+    "policy": (str, ["governor"], "A learnt speed policy. With none, the simple rule."),
 }
 
 

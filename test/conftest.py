@@ -34,6 +34,14 @@ def map_file(tum, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def policy_file(tmp_path_factory):
+    pytest.importorskip("torch")
+    path = tmp_path_factory.mktemp("policy") / "policy.onnx"
+    cascade_cp("train", "policy", "-o", path, "--routes", 2, "--caution", 100, "--device", "cpu")
+    return path
+
+
 @pytest.fixture
 def model_copy(deployment, tmp_path):
     return shutil.copytree(deployment.model.folder, tmp_path / "model")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cascade_cp_ros.cli import calibrate, demo, drive, evaluate, inspection, models
+from cascade_cp_ros.cli import calibrate, demo, drive, evaluate, export, inspection, train
 from cascade_cp_ros.errors import CascadeError
 
 app = typer.Typer(
@@ -17,14 +17,14 @@ for command in (
     drive.teach,
     drive.replay,
     drive.play,
-    models.export,
+    export.export,
     evaluate.evaluate,
-    models.train,
     inspection.inspect,
     demo.demo,
 ):
     app.command()(command)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(train.app, name="train")
 
 _REMEDIES = {
     **dict.fromkeys(

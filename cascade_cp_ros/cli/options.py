@@ -18,7 +18,7 @@ class Device(str, Enum):
     tensorrt = "tensorrt"
 
 
-def _positive(value: float | None) -> float | None:
+def positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise BadParameter("must be above 0")
     return value
@@ -36,9 +36,9 @@ _LABELS = "Depth and poses"
 Data = Annotated[Path, Argument(help=_DATA, metavar="DATA", show_default=False)]
 ManyData = Annotated[list[Path], Argument(help=_DATA, metavar="DATA...", show_default=False)]
 Topic = Annotated[str | None, Option(help="The camera's topic, if the bag has several.")]
-FolderRate = Annotated[float, Option(help="Frames a second, to stamp a folder of images.", callback=_positive)]
-FixedRate = Annotated[float, Option(help="Frames a second.", callback=_positive)]
-PlayRate = Annotated[float | None, Option(help="Frames a second.", show_default="as stamped", callback=_positive)]
+FolderRate = Annotated[float, Option(help="Frames a second, to stamp a folder of images.", callback=positive)]
+FixedRate = Annotated[float, Option(help="Frames a second.", callback=positive)]
+PlayRate = Annotated[float | None, Option(help="Frames a second.", show_default="as stamped", callback=positive)]
 ModelFolder = Annotated[Path | None, Option("--model", help="A model folder.", show_default="the default model")]
 OnDevice = Annotated[Device, Option(help="Where the model runs. auto takes the best that works.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]

@@ -38,13 +38,14 @@ class Governor:
         self.percent, self.locked = rule.min_percent, True
         self._lower: float | None = None
         self._heard, self._now = -math.inf, -math.inf
-        self._doubt = 0.0
+        self._doubt, self._advice = 0.0, 100.0
         self._started = False
         self._recent: deque[tuple[float, float]] = deque()
 
-    def observe(self, now: float, lower: float | None) -> None:
-        """`lower` is None for an interval that does not stand."""
+    def observe(self, now: float, lower: float | None, advice: float = 100.0) -> None:
+        """`lower` is None for an interval that does not stand. A policy's `advice`, in percent, can only slow."""
         self.advance(now)
+        self._advice = max(self._rule.min_percent, advice)
         self._lower, self._heard = lower if lower is not None and 0 <= lower <= 1 else None, now
         if not self._started and self._good:
             self._started, self.locked, self._doubt = True, False, 0.0
@@ -64,7 +65,8 @@ class Governor:
             self.locked = False
 
         # The lowest recent target holds, so a bound that flickers gives a steady limit.
-        self._recent.append((now, rule.min_percent if self.locked else rule.percent(self._lower or 0.0)))
+        cap = rule.min_percent if self.locked else rule.percent(self._lower or 0.0)
+        self._recent.append((now, min(cap, self._advice)))
         while self._recent[0][0] < now - rule.hold:
             self._recent.popleft()
         self.percent = min(self.percent + rule.rise * elapsed, *(target for _, target in self._recent))

@@ -3,18 +3,22 @@
 import math
 import time
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
+from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.decision.governor import SILENCE, Governor, Rule, merge
+from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
 from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.site_limit import SiteLimit
+from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Status
 
 SETTINGS = {
@@ -29,6 +33,8 @@ SETTINGS = {
     "lock_after": Setting(Rule.lock_after, "Seconds of low bounds, bad status or silence that lock.", (0.01, 60.0)),
     "max_speed": Setting(0.5, "The robot's top speed in m/s, to compare with a site limit in m/s.", (0.01, 100.0)),
     "accept_unproven": Setting(False, "Act on intervals from a method whose coverage is not proven."),
+    "policy": Setting("", "A learnt speed policy, which may slow the robot further. Empty means the rule alone."),
+    "map": Setting("", "The perception node's map, which a policy looks ahead in."),
 }
 
 
@@ -41,6 +47,12 @@ class GovernorNode(Node):
         except ImportError as error:
             raise CascadeError("the governor needs nav2_msgs: sudo apt install ros-$ROS_DISTRO-nav2-msgs") from error
         self._governor = Governor(Rule(**{field.name: self._settings[field.name] for field in fields(Rule)}))
+        self._adviser = None
+        if self._settings["policy"]:
+            if not self._settings["map"]:
+                raise CascadeError("a policy looks ahead in the map, so the governor needs map too")
+            policy, keyframes = (Path(self._settings[name]).expanduser() for name in ("policy", "map"))
+            self._adviser = Adviser(Policy(policy), KeyframeMap.open(keyframes))
         self._problem, self._heard = "", -math.inf
         self._limits = self.create_publisher(self._limit_type, "speed_limit", 10)
         self._locks = self.create_publisher(Bool, "overlap_lock", 10)
@@ -58,9 +70,21 @@ class GovernorNode(Node):
         elif message.status != Status.OK or not message.intervals:
             self._problem = message.cause or "the intervals do not stand"
         percent, locked = self._governor.percent, self._governor.locked
-        self._governor.observe(self._heard, None if self._problem else message.intervals[0].lower)
+        if self._problem:
+            self._governor.observe(self._heard, None)
+        else:
+            self._governor.observe(self._heard, message.intervals[0].lower, self._advice(message.intervals[0]))
         if self._governor.percent < percent or self._governor.locked != locked:
             self._publish()
+
+    def _advice(self, best: Any) -> float:
+        if self._adviser is None:
+            return 100.0
+        stamp, interval = nanoseconds(best.keyframe_stamp), (best.lower, best.overlap, best.upper)
+        advice = self._adviser.advise(self._heard, best.keyframe, stamp, interval, self._governor.percent)
+        if advice is None:
+            self._diagnostics.warn_once("the best keyframe is not in the governor's map, so the rule acts alone")
+        return advice or 100.0
 
     def _publish(self) -> None:
         self._governor.advance(time.monotonic())

@@ -68,6 +68,16 @@ def test_the_limit_is_always_valid(bounds):
     assert np.all((limits >= 25) & (limits <= 100))
 
 
+@given(st.lists(st.tuples(st.one_of(st.none(), st.floats(0, 1)), st.floats()), min_size=1, max_size=80))
+def test_advice_never_raises_the_limit_or_lifts_the_lock(moments):
+    alone, advised = Governor(Rule()), Governor(Rule())
+    for index, (lower, advice) in enumerate(moments):
+        alone.observe(0.2 * index, lower)
+        advised.observe(0.2 * index, lower, advice)
+        assert 25 <= advised.percent <= alone.percent
+        assert advised.locked == alone.locked
+
+
 @pytest.mark.parametrize(
     ("site", "merged"),
     [

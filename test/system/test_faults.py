@@ -1,6 +1,7 @@
 import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -132,6 +133,8 @@ def test_a_slow_model_takes_the_newest_frame(rig, model_copy, tmp_path):
         ("perception", {"map": "/absent"}, "no map file"),
         ("perception", {"pairs": 30, "device": "cpu"}, "shortlist"),
         ("governor", {"slow_below": 0.9}, "less than full_above"),
+        ("governor", {"policy": "policy.onnx"}, "needs map too"),
+        ("governor", {"policy": "/absent", "map": "/absent"}, "cannot load /absent"),
         pytest.param(
             "perception",
             {"device": "cuda"},
@@ -179,3 +182,17 @@ def test_the_governor_merges_the_sites_limit_and_refuses_unproven_methods(rig):
     assert {limit.speed_limit for limit in limits} == {0.05}
     site.publish(speed_limit(speed_limit=0.0))
     rig.drive_until(lambda: limits[-1].percentage, "the end of the zone")
+
+
+def test_a_policy_slows_the_governor_and_needs_no_torch(rig, policy_file):
+    pytest.importorskip("nav2_msgs")
+    lenient = {"slow_below": 0, "full_above": 0.01, "lock_below": 0, "hold": 0, "rise": 1000}
+    limits = rig.box.record(message_type("nav2_msgs/msg/SpeedLimit"), "speed_limit", lambda limit: limit.speed_limit)
+    governor = rig.box.start("governor", policy=policy_file, map=rig.map_file, **lenient)
+    rig.start(detect_frozen=False, calibration=PATIENT)
+    rig.drive_until(lambda: rig.health("governor").get("locked") == "False", "the lock to lift")
+    limits.clear()
+    assert min(rig.send(frame.image).intervals[0].lower for frame in rig.frames[::6]) > 0.01
+    rig.box.spin(0.2)
+    assert 25 <= min(limits[-3:]) < 100
+    assert "libtorch" not in Path(f"/proc/{governor.popen.pid}/maps").read_text()

@@ -54,6 +54,8 @@ def test_train_runs_from_assets_to_a_table(frames, tmp_path):
     for name, content in trimesh.exchange.gltf.export_gltf(crate).items():
         (tmp_path / name).write_bytes(content)
     assert [len(assets.panoramas) for assets in load_assets(tmp_path, tmp_path)] == [3, 1]
-    cascade_cp("train", "--panoramas", tmp_path, "--furniture", tmp_path, "-o", tmp_path / "weights", "--effort", 0.002)
+    cascade_cp(
+        "train", "head", "--panoramas", tmp_path, "--furniture", tmp_path, "-o", tmp_path / "weights", "--effort", 0.002
+    )
     assert {path.name for path in (tmp_path / "weights").iterdir()} == {path.name for path in SHIPPED.iterdir()}
     assert ModuleTables.load(tmp_path / "weights/downstream.npz").source == "3 rendered rooms"

@@ -17,7 +17,11 @@ SHAPES = {4 / 3: 0.65, 16 / 9: 0.23, 3 / 4: 0.07, 9 / 16: 0.05}
 
 
 class Camera:
-    def __init__(self, rng: Generator, renderer: Renderer, pixels: int, shape: float | None = None) -> None:
+    def __init__(
+        self, rng: Generator, renderer: Renderer, pixels: int, shape: float | None = None, *, holes: bool = True
+    ) -> None:
+        """Without `holes`, every pixel has a depth reading."""
+        self._holes = holes
         self._rng, self._renderer = rng, renderer
         shape = shape or rng.choice(list(SHAPES), p=list(SHAPES.values()))
         width, height = (4 * round(np.sqrt(pixels * ratio) / 4) for ratio in (shape, 1 / shape))
@@ -39,7 +43,8 @@ class Camera:
         self._light = 0.9 * self._light + 0.44 * self._rng.normal(size=LAMPS + 4)
         change = np.exp(self._flicker * self._light).astype(np.float32)
         colour, metres, surface, slant = self._renderer.render(pose, self._rays, change[:LAMPS] ** 2)
-        metres = metres * ((metres < self._range) & (slant > self._grazing) & ~self._unreadable[surface])
+        if self._holes:
+            metres = metres * ((metres < self._range) & (slant > self._grazing) & ~self._unreadable[surface])
         if self._rng.random() < self._crowd:
             self._add_person(pose, colour, metres)
         exposure = (0.47 / max(0.05, colour[::8, ::8].mean())) ** 0.7 * change[-1] * change[LAMPS:-1] ** 0.25

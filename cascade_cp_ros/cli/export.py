@@ -1,4 +1,4 @@
-"""The commands that make models: export and train."""
+"""The export command."""
 
 from enum import Enum
 from pathlib import Path
@@ -28,7 +28,7 @@ def export(
     model: Annotated[Path | None, Option(help="Start from this model folder, and keep its downstream table.")] = None,
     weights: Annotated[
         Path | None,
-        Option(help="A folder from `train`.", exists=True, file_okay=False, show_default="the shipped weights"),
+        Option(help="A folder from `train head`.", exists=True, file_okay=False, show_default="the shipped weights"),
     ] = None,
     encoder: Annotated[Path | None, _own("The deployed encoder, in the reference's feature space.")] = None,
     reference: Annotated[Path | None, _own("The reference encoder.")] = None,
@@ -53,22 +53,3 @@ def export(
         overwrite=overwrite,
     )
     describe_model(made)
-
-
-def train(
-    panoramas: Annotated[
-        Path, Option(help="A folder of equirectangular .jpg interiors.", exists=True, file_okay=False)
-    ],
-    furniture: Annotated[Path, Option(help="A folder of .gltf furniture.", exists=True, file_okay=False)],
-    output: Annotated[Path, Option("--output", "-o", help="The folder of weights to write, for `export --weights`.")],
-    effort: Annotated[
-        float, Option(help="Scales the rooms and the steps. 1 makes the shipped weights.", min=0.001, max=100)
-    ] = 1.0,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Train the head on rendered rooms, and measure its downstream table on other rooms."""
-    from cascade_cp_ros.data.rooms.assets import load_assets
-    from cascade_cp_ros.training import train as training
-
-    training.train(output, *load_assets(panoramas, furniture), training.Recipe().scaled(effort), overwrite=overwrite)
-    print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")

@@ -1,0 +1,1 @@
+"""A simulated robot that repeats taught routes, and the speed policies that are learnt from it."""
