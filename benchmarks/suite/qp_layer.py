@@ -28,7 +28,7 @@ class ThroughQp(SoEbm):
 
     def decision_loss(self, inputs, outcomes, best):
         """Sequential QP from near the optimum, on the days that have not converged. The last step is differentiated."""
-        mean, deviation = (part.double() for part in self.predict(inputs))
+        mean, deviation = (part.double() for part in self.network(inputs))
         with torch.no_grad():
             outputs, moving = mean + 2.1 * deviation, torch.ones(len(mean), dtype=bool)
             for _ in range(10):

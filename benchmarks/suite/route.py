@@ -21,13 +21,17 @@ from cascade_cp_ros.training.driving.policies import gather, train_policy
 from cascade_cp_ros.training.driving.robot import Governed, draw_luck, drive
 from suite.common import assets
 
-ROUTES, TUNING_TRIPS, TEST_TRIPS, RULES = 24, 8, 30, 150
+ROUTES, TUNING_TRIPS, TEST_TRIPS, RULES = 24, 12, 40, 100
 LOSS_SECONDS = 30
 """What a loss costs, when the point governor chooses its setting."""
 ALLOWANCE = 1.07
 """The others take their fewest losses within this multiple of its time, on the tuning routes."""
-CAUTIONS = (2, 4, 8, 16)
-LOOSE_CAP = Rule(slow_below=0.0, full_above=0.3, hold=0, rise=100, lock_below=0)
+CAUTIONS = (8, 24, 72, 216, 648)
+CAPS = {
+    "loose": Rule(slow_below=0, full_above=0.3, min_percent=50, hold=0, rise=100, lock_below=0, lock_after=60),
+    "firm": Rule(slow_below=0.1, full_above=0.5, min_percent=35, hold=0, rise=100, lock_below=0, lock_after=60),
+    "strict": Rule(slow_below=0.25, full_above=0.6, min_percent=35, hold=0, rise=100, lock_below=0, lock_after=60),
+}
 POINT = "point estimate"
 
 
@@ -48,10 +52,8 @@ def trips(setting, courses, count):
 
 
 def ruled(rule, **options):
-    name = "{slow_below:.2f} to {full_above:.2f}, from {min_percent:.0f}%, hold {hold}, rise {rise}".format(
-        **vars(rule)
-    )
-    return Setting(name, partial(Governed, rule=rule, **options))
+    name = "{slow_below:.2f}-{full_above:.2f}, {min_percent:.0f}%, hold {hold}, rise {rise}, lock {lock_after}"
+    return Setting(name.format(**vars(rule)), partial(Governed, rule=rule, **options))
 
 
 def random_rules():
@@ -61,10 +63,11 @@ def random_rules():
         yield Rule(
             slow_below=slow_below,
             full_above=min(1, slow_below + rng.uniform(0.05, 0.5)),
-            min_percent=rng.choice([25, 25, 35, 50]),
+            min_percent=rng.choice([25, 35, 50, 60]),
             hold=rng.choice([0, 0, 0.5, 1]),
             rise=rng.choice([25, 100]),
             lock_below=0,
+            lock_after=rng.choice([1, 60, 60, 60]),
         )
 
 
@@ -78,7 +81,7 @@ def families(courses, folder):
         settings = []
         for caution in CAUTIONS:
             train_policy(folder / f"{learner}{caution}", examples, learner, caution)
-            for label, cap in (("loose", LOOSE_CAP), ("default", Rule())):
+            for label, cap in CAPS.items():
                 pilot = partial(Governed, rule=cap, policy=Policy(folder / f"{learner}{caution}"))
                 settings.append(Setting(f"caution {caution}, {label} cap", pilot))
         yield learner, settings
@@ -107,7 +110,7 @@ def plot(curves, chosen, path):
         middle = chosen[name].mean(axis=0)
         down, across = np.abs(np.quantile(resampled(chosen[name]), [0.025, 0.975], axis=0) - middle).T[..., None]
         axes.errorbar(*middle[::-1], down, across, "o", color=line.get_color(), capsize=3, linewidth=1)
-    axes.set(xlabel="Route time (s)", ylabel="Losses a route", xlim=(10, 30), ylim=0)
+    axes.set(xlabel="Route time (s)", ylabel="Losses a route", xlim=(10, 24), ylim=0)
     axes.legend()
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=110)

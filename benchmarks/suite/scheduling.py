@@ -17,15 +17,14 @@ PERIODS = {"2008-16": ("2008-11", "2012-16"), "2008-11": ("2008-11",)}
 
 
 def learners(training, validation, seed):
-    """SO-EBM and the peer both start from the two-stage network."""
+    """The others all start from the two-stage network."""
     torch.manual_seed(seed)
     first = TwoStage(PROBLEM, training).fit(training, validation)
     yield "two-stage", first
-    for name, kind in (("SO-EBM", SoEbm), ("QP layer", ThroughQp)):
+    for name, kind in (("SO-EBM", SoEbm), ("DF2", Df2), ("QP layer", ThroughQp)):
         learner = kind(PROBLEM, training)
-        learner.load_state_dict(first.state_dict())
+        learner.load_state_dict(first.state_dict(), strict=False)
         yield name, learner.tune(training, validation)
-    yield "DF2", Df2(PROBLEM, training).fit(training, validation)
 
 
 def epoch_seconds(learner, loss, *columns):
@@ -34,7 +33,7 @@ def epoch_seconds(learner, loss, *columns):
 
 
 def run():
-    warnings.filterwarnings("ignore", "solver='auto' resolved")
+    warnings.filterwarnings("ignore", "solver='auto' resolved|Batch size has changed")
     rows, means, timing = [], {}, {}
     for period, files in PERIODS.items():
         (training, validation, test), losses = split(*files), defaultdict(list)

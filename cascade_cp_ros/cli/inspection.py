@@ -16,13 +16,14 @@ _COVERAGES = (0.9, 0.95, 0.99)
 
 def inspect(
     path: Annotated[
-        Path | None, Argument(help="A model folder, a map, or DATA.", show_default="the default model")
+        Path | None, Argument(help="A model folder, a map, a policy, or DATA.", show_default="the default model")
     ] = None,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
 ) -> None:
-    """Say what a model folder, a map or a bag holds, and what does not fit."""
+    """Say what a model folder, a map, a policy or a bag holds, and what does not fit."""
     from cascade_cp_ros.data.sources import is_bag
+    from cascade_cp_ros.decision.policy import HORIZON, Policy
     from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
     from cascade_cp_ros.perception.model import MANIFEST
     from cascade_cp_ros.training.default_model import deploy
@@ -33,6 +34,9 @@ def inspect(
             raise Exit(1)
         deployment.check_tables()
         print(f"The tables fit the {deployment}")
+    elif path.suffix == ".onnx":
+        slowest, *_, fastest = Policy(path).percents
+        print(f"Speed policy {path}: it plans {HORIZON} keyframes ahead, from {slowest:.0f}% to {fastest:.0f}%")
     elif is_map(path) or (path.is_file() and not is_bag(path)):
         keyframes = KeyframeMap.open(path)
         posed = sum(pose is not None for pose in keyframes.poses)

@@ -63,7 +63,7 @@ class Policy:
         try:
             about = json.loads(self._session.get_modelmeta().custom_metadata_map["policy"])
             check_format(path, about["format"])
-            self._percents, self._reach = about["percents"], about["reach"]
+            self.percents, self._reach = about["percents"], about["reach"]
         except (KeyError, ValueError) as error:
             raise StorageError(f"{path} is not a speed policy; make one with `cascade-cp train policy`") from error
 
@@ -74,7 +74,7 @@ class Policy:
     def advise(self, outlook: NDArray[np.float32]) -> float:
         """The first limit of the best plan, in percent."""
         (costs,) = self._session.run(None, {"outlook": outlook[None]})
-        return self._percents[cheapest_plan(costs, self._reach)[0, 0]]
+        return self.percents[cheapest_plan(costs, self._reach)[0, 0]]
 
 
 class Adviser:

@@ -16,18 +16,21 @@ class Df2(TwoStage):
     """
 
     def __init__(self, problem: Problem, examples: Examples) -> None:
-        super().__init__(problem, examples, extras=1 + _KEY)
+        super().__init__(problem, examples)
         self.outcomes_weighed = _POINTS
         self.points = nn.Parameter(torch.linspace(-2.2, 2.2, _POINTS).sinh())
+        self.query = nn.Linear(examples.inputs.shape[1], _KEY)
+        nn.init.zeros_(self.query.weight)
+        nn.init.zeros_(self.query.bias)
         self.keys = nn.Parameter(torch.randn(_KEY, _POINTS))
         self.prior = nn.Parameter(-self.points.detach().abs())
 
     def expected(self, inputs: Tensor, decisions: Tensor) -> Tensor:
         """`decisions` broadcast to examples x steps x any number."""
-        centre, extras = self.network(inputs)
-        weights = (extras[..., 1:] @ self.keys / _KEY**0.5 + self.prior).softmax(-1)
-        outcomes = centre[..., None, None] + self.deviation(extras)[..., None, None] * self.points
-        return (self.problem.cost(outcomes, decisions[..., None]) @ weights[..., None])[..., 0]
+        centre, spread = self.network(inputs)
+        weights = (self.query(self.network.standardise(inputs)) @ self.keys / _KEY**0.5 + self.prior).softmax(-1)
+        outcomes = centre[..., None, None] + spread[..., None, None] * self.points
+        return (self.problem.cost(outcomes, decisions[..., None]) @ weights[:, None, :, None])[..., 0]
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.expected(inputs, self.problem.levels)
@@ -45,7 +48,7 @@ class Df2(TwoStage):
     def tune(self, training: Examples, validation: Examples) -> "Df2":
         # The forecast soon learns the rare, costly examples by heart, so it moves slowly.
         optimiser, plausible = torch.optim.Adam(self.parameters(recurse=False), 1e-2), self.decide(training.inputs)
-        optimiser.add_param_group({"params": self.network.deep.parameters(), "lr": 1e-4})
+        optimiser.add_param_group({"params": [*self.network.deep.parameters(), *self.query.parameters()], "lr": 1e-4})
         self.keep_best(
             lambda: self.epoch(optimiser, self.regression_loss, *training, plausible, batch=128),
             lambda: self.task_loss(validation),

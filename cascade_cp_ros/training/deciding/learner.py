@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from cascade_cp_ros.decision.planning import cheapest_plan
 from cascade_cp_ros.training.fitting import Standardise
@@ -58,14 +59,14 @@ class Problem:
 
 
 class Network(nn.Module):
-    """A least-squares forecast of each step, and a two-layer net that corrects it and says more."""
+    """A least-squares forecast of each step, and a two-layer net that corrects it and gives its deviation."""
 
-    def __init__(self, examples: Examples, extras: int, width: int = 200, dropout: float = 0.4) -> None:
+    def __init__(self, examples: Examples, width: int = 200, dropout: float = 0.4) -> None:
         super().__init__()
         (_, features), steps = examples.inputs.shape, examples.outcomes.shape[1]
         self.standardise, self.linear = Standardise(examples.inputs), nn.Linear(features, steps)
         layers = [[nn.Linear(size, width), nn.ReLU(), nn.Dropout(dropout)] for size in (features, width)]
-        self.steps, last = steps, nn.Linear(width, steps * (1 + extras))
+        self.steps, last = steps, nn.Linear(width, 2 * steps)
         self.deep = nn.Sequential(*layers[0], *layers[1], last)
         last.weight.data *= 0.1
         x, y = self.standardise(examples.inputs), examples.outcomes
@@ -76,10 +77,10 @@ class Network(nn.Module):
         """The size of the least-squares forecast's errors."""
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The forecast, examples x steps, and the extras, examples x steps x extras."""
+        """Each step's mean and deviation."""
         x = self.standardise(inputs)
         deep = self.deep(x).reshape(x.shape[0], self.steps, -1)
-        return self.linear(x) + self.unit * deep[..., 0], deep[..., 1:]
+        return self.linear(x) + self.unit * deep[..., 0], self.unit * (functional.softplus(deep[..., 1] + 0.5) + 0.02)
 
 
 class Learner(nn.Module):

@@ -27,7 +27,7 @@ class SoEbm(TwoStage):
         offsets = (torch.randn(len(spreads)) * spreads * torch.tensor([[-1], [1]])).flatten()
         proposal = (-(offsets[:, None] / spreads).square() / 2 - spreads.log()).logsumexp(1)[:, None, None]
         drawn = best + offsets[:, None, None]
-        mean, deviation = self.predict(inputs)
+        mean, deviation = self.network(inputs)
         energies = self.problem.gaussian_cost(mean, deviation, drawn)
         with torch.no_grad():
             model = (-energies - proposal).softmax(0)

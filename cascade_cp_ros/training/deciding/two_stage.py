@@ -1,31 +1,22 @@
 """Predict, then optimise: a Gaussian for each step, fitted by likelihood with no regard to the cost."""
 
 from torch import Tensor
-from torch.nn import functional
 
 from cascade_cp_ros.training.deciding.learner import NODES, Examples, Learner, Network, Problem
 
 
 class TwoStage(Learner):
-    def __init__(self, problem: Problem, examples: Examples, *, extras: int = 1) -> None:
+    def __init__(self, problem: Problem, examples: Examples) -> None:
         super().__init__(problem, examples)
-        self.network = Network(examples, extras)
+        self.network = Network(examples)
         self.outcomes_weighed = 1 if problem.closed_form else NODES
 
-    def predict(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Each step's mean and deviation."""
-        mean, extras = self.network(inputs)
-        return mean, self.deviation(extras)
-
-    def deviation(self, extras: Tensor) -> Tensor:
-        return self.network.unit * (functional.softplus(extras[..., 0] + 0.5) + 0.02)
-
     def forward(self, inputs: Tensor) -> Tensor:
-        mean, deviation = self.predict(inputs)
+        mean, deviation = self.network(inputs)
         return self.problem.gaussian_cost(mean[..., None], deviation[..., None], self.problem.levels)
 
     def surprise(self, inputs: Tensor, outcomes: Tensor) -> Tensor:
-        mean, deviation = self.predict(inputs)
+        mean, deviation = self.network(inputs)
         return (deviation.log() + ((outcomes - mean) / deviation).square() / 2).mean()
 
     def fit(self, training: Examples, validation: Examples) -> "TwoStage":

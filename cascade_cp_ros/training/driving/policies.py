@@ -18,7 +18,9 @@ from cascade_cp_ros.training.fitting import export_onnx
 
 _SLOWEST = Rule.min_percent / 100
 _TRIED_SPEEDS = (1.0, 0.85, 0.7, 0.55, 0.4)
-_TRIPS = 16
+_TRIPS = 12
+_PAST = 8
+"""Stations. Drift builds slowly, so speed now decides whether the robot is lost some way on."""
 
 
 def speed_problem(caution: float) -> Problem:
@@ -27,13 +29,13 @@ def speed_problem(caution: float) -> Problem:
     def cost(safe: Tensor, limit: Tensor) -> Tensor:
         return caution * (limit - safe).relu() + 1 / limit.clamp(min=_SLOWEST / 2)
 
-    return Problem(cost, torch.linspace(_SLOWEST, 1, 16), max_change=0.25)
+    return Problem(cost, torch.linspace(_SLOWEST, 1, 16), max_change=0.15)
 
 
 def _safe_speeds(robot: Robot) -> list[float]:
-    """In hindsight, for each of the next keyframes, the highest steady limit that gets through it and the one after."""
+    """In hindsight, for each of the next keyframes, the highest steady limit that gets well past it."""
     ahead = [station for station in robot.course.keyframe_stations if station > robot.place]
-    ends = [*ahead, *(HORIZON + 1) * [len(robot.luck)]][1 : HORIZON + 1]
+    ends = [min(station + _PAST, len(robot.luck)) for station in [*ahead, *HORIZON * [len(robot.luck)]][:HORIZON]]
     safe: list[float] = []
     for speed in _TRIED_SPEEDS:
         twin = replace(robot)
