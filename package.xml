@@ -11,7 +11,6 @@
   <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>
 
-  <!-- Python libraries come from pip: see requirements/runtime.txt. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -26,6 +25,17 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+
+  <!-- ONNX Runtime has builds that clash, and rosbags no system package: pip installs those, and newer
+       releases of these where requirements/runtime.txt asks for them. -->
+  <exec_depend>python3-filelock</exec_depend>
+  <exec_depend>python3-natsort</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-typer</exec_depend>
+
   <test_depend>launch_pytest</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>

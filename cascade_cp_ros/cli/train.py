@@ -46,7 +46,7 @@ def policy(
     learner: Annotated[Learner, Option(help="How the expected cost of a speed is learnt.")] = Learner.df2,
     caution: Annotated[
         float, Option(help="The cost of too much speed, beside that of time.", max=1000, callback=options.positive)
-    ] = 24.0,
+    ] = 200.0,
     routes: Annotated[int, Option(help="Simulated routes. Each takes a core half a minute.", min=2, max=1000)] = 24,
     panoramas: Annotated[Path | None, _PANORAMAS] = None,
     furniture: Annotated[Path | None, _FURNITURE] = None,
