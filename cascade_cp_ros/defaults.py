@@ -10,7 +10,7 @@ EVERY = 10
 """Evaluation takes every tenth frame as a keyframe, and scores the others."""
 FOLDER_RATE = 10.0
 """Frames a second, for a folder of images."""
-FALSE_ALARM_RATE = 0.02
+FALSE_ALARM_RATE = 0.025
 """The share of ordinary frames that may be called UNFAMILIAR."""
 SAME_STRETCH = 0.5
 """A stretch of route lasts while its frames share this much with its first."""

@@ -17,7 +17,7 @@
     # Call strange pictures UNFAMILIAR. Blank ones always are.
     detect_unfamiliar: true
     # The share of ordinary frames that may be called UNFAMILIAR. A number from 0.001 to 0.5.
-    false_alarm_rate: 0.02
+    false_alarm_rate: 0.025
     # While teaching, keep a frame that shares less than this with the last keyframe. A number from 0.1 to
     # 0.99.
     keyframe_overlap: 0.7

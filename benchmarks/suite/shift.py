@@ -171,7 +171,7 @@ def run():
     if (DATA / "corridor").exists():
         real["corridor"] = open_recording(DATA / "corridor")
     rooms = {f"room {seed}": room("test", 20 + seed, frames=160, pace=0.06) for seed in range(len(MILD))}
-    examples = collect(deployment, "training", assets()[0], Recipe().detector_rooms)
+    examples = collect(deployment, assets()[0], Recipe().detector_rooms)
     results |= detectors.compare(deployment, examples, [*real.values(), *list(rooms.values())[:3]])
 
     main = "hololens_office" if "hololens_office" in real else "room 0"

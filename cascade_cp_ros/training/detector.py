@@ -1,6 +1,6 @@
 """Trains the SDE-Net that says how uncertain each overlap is, and measures it on ordinary frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -22,13 +22,13 @@ from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.pipeline import match
 from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.faults import faulty, ordinary
+from cascade_cp_ros.training.faults import collage, faulty, ordinary
 from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.sde import SdeNet, fit_diffusion, fit_drift
 
 UNIT = 0.1
 """The net learns the head's error in this unit."""
-_FRAMES, _EVERY = 12, 3
+_FRAMES, _EVERY, _CAMERAS, _ROOMS_OF_VIEWS = 12, 3, 4, 8
 
 
 @dataclass(frozen=True)
@@ -40,49 +40,53 @@ class Examples:
     faulty: Tensor
 
 
-def _photographs(rng: np.random.Generator, assets: Assets, count: int) -> Iterator[Pixels]:
-    """Rendered rooms alone would make every real one look strange."""
-    for _ in range(count if assets.panoramas else 0):
-        picture = snapshot(rng, assets.panoramas[rng.integers(len(assets.panoramas))])
-        yield decode(RawImage.from_pixels((255 * picture).clip(0, 255).astype(np.uint8)), SIZE)
+def _views(purpose: str, assets: Assets, rooms: int) -> list[Pixels]:
+    """Frames of one room are alike, so a few come from each of many."""
+    seeds = progress(range(30_000, 30_000 + _ROOMS_OF_VIEWS * rooms), "Rendering views")
+    frames = (frame for seed in seeds for frame in render_room(purpose, seed, frames=3, pace=0.6, assets=assets))
+    return [picture for frame in frames if not is_blank(picture := decode(frame.image, SIZE))]
 
 
-def collect(deployment: Deployment, purpose: str, assets: Assets, rooms: int) -> Examples:
-    """Each picture is seen through other cameras, sound and faulty.
+def _photograph(rng: np.random.Generator, assets: Assets) -> Pixels:
+    picture = snapshot(rng, assets.panoramas[rng.integers(len(assets.panoramas))])
+    return decode(RawImage.from_pixels((255 * picture).clip(0, 255).astype(np.uint8)), SIZE)
 
-    Only training gets photographs. They hold no bare walls, and would flatter the false-alarm rate.
-    """
-    cameras, photographs = (4, _FRAMES // 2) if purpose == "training" else (1, 0)
-    rng, networks = np.random.default_rng(rooms), deployment.networks
-    pairs: list[NDArray[Any]] = []
-    errors, sound, broken = [], [], []
-    for seed, pace in zip(progress(range(rooms), "Rendering rooms"), cycle((0.05, 0.12, 0.2, 0.3)), strict=False):
-        frames = list(render_room(purpose, 10_000 + seed, frames=_FRAMES, pace=pace, assets=assets))
+
+def _labelled_pairs(deployment: Deployment, assets: Assets, rooms: int) -> tuple[Tensor, Tensor]:
+    networks, pairs, errors = deployment.networks, list[NDArray[Any]](), list[float]()
+    for seed, pace in zip(progress(range(rooms), "Labelling pairs"), cycle((0.05, 0.12, 0.2, 0.3)), strict=False):
+        frames = list(render_room("training", 10_000 + seed, frames=_FRAMES, pace=pace, assets=assets))
         keyframes, surfaces = teach_every(deployment, frames, _EVERY)
-        pictures = [decode(frame.image, SIZE) for frame in frames]
         for index, frame in enumerate(frames):
             if index % _EVERY and len(keyframes) and (surface := Surface.of(frame)):
                 ranked, prediction = match(networks, keyframes, networks.encode(decode(frame.image, networks.size)))
-                pairs += list(evidence(appearance(pictures[index]), prediction))
+                pairs += list(evidence(appearance(decode(frame.image, SIZE)), prediction))
                 errors += list(true_overlaps(surface, surfaces, ranked) - prediction.point)
-        for picture in [*pictures, *_photographs(rng, assets, photographs)]:
-            versions = [] if is_blank(picture) else [ordinary(rng, picture) for _ in range(cameras)]
-            sound += [appearance(version) for version in versions]
-            broken += [appearance(faulty(rng, version)) for version in versions]
-
-    def with_any_overlap(looks: list[NDArray[Any]]) -> Tensor:
-        """The overlap itself says nothing of whether a picture is familiar."""
-        rows = np.array(pairs)[rng.integers(len(pairs), size=len(looks))]
-        rows[:, : len(looks[0])] = looks
-        return torch.tensor(rows)
-
     labelled = np.isfinite(errors)
-    return Examples(
-        torch.tensor(np.array(pairs)[labelled]),
-        torch.tensor(np.array(errors, np.float32)[labelled]),
-        with_any_overlap(sound),
-        with_any_overlap(broken),
-    )
+    return torch.tensor(np.array(pairs)[labelled]), torch.tensor(np.array(errors, np.float32)[labelled])
+
+
+def _with_any_overlap(pictures: Iterable[Pixels], pairs: Tensor) -> Tensor:
+    """The overlap itself says nothing of whether a picture is familiar."""
+    looks = torch.tensor(np.array([appearance(picture) for picture in pictures]))
+    said = pairs[np.random.default_rng(0).integers(len(pairs), size=len(looks)), looks.shape[1] :]
+    return torch.cat([looks, said], 1)
+
+
+def collect(deployment: Deployment, assets: Assets, rooms: int) -> Examples:
+    """Rendered views alone would make every real room look strange, so photographs and collages join them."""
+    rng, (pairs, errors) = np.random.default_rng(0), _labelled_pairs(deployment, assets, rooms)
+    pictures = _views("training", assets, rooms)
+    pictures += [_photograph(rng, assets) for _ in range(len(pictures) // 2 if assets.panoramas else 0)]
+    pictures += [collage(rng, pictures) for _ in range(len(pictures) // 3)]
+    sound = [ordinary(rng, picture) for picture in _CAMERAS * pictures]
+    broken = (faulty(rng, picture) for picture in sound)
+    return Examples(pairs, errors, _with_any_overlap(sound, pairs), _with_any_overlap(broken, pairs))
+
+
+def held_out_rows(examples: Examples, assets: Assets, rooms: int) -> Tensor:
+    """Plain rendered views. Photographs hold no bare walls, and would flatter the false-alarm rate."""
+    return _with_any_overlap(_views("downstream", assets, rooms), examples.pairs)
 
 
 def jitter(rows: Tensor) -> Tensor:
@@ -94,7 +98,7 @@ def fit_detector(examples: Examples, steps: int, *, faults: bool = True) -> SdeN
     torch.manual_seed(0)
     net = SdeNet(examples.ordinary)
     fit_diffusion(net, torch.cat([examples.ordinary, examples.pairs[::4]]), examples.faulty if faults else None, steps)
-    fit_drift(net, examples.pairs, examples.errors / UNIT, steps // 4, jitter(examples.pairs))
+    fit_drift(net, examples.pairs, examples.errors / UNIT, steps // 8, jitter(examples.pairs))
     return net
 
 

@@ -35,7 +35,10 @@ def _rounded(picture: Picture) -> Pixels:
 def ordinary(rng: Generator, pixels: Pixels) -> Pixels:
     """The same view through another sound camera, in other light."""
     picture: Picture = 255 * (pixels / np.float32(255)) ** _log_uniform(rng, 0.75, 1.5) * _log_uniform(rng, 0.55, 1.3)
-    picture = picture + rng.uniform(-0.7, 0.7) * (cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 1.3)) - picture)
+    picture = picture.mean() + (picture - picture.mean()) * _log_uniform(rng, 0.8, rng.choice([1.25, 2.2]))
+    picture = picture.clip(0, 255) + rng.uniform(-0.9, 0.7) * (
+        cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.6, 1.3)) - picture
+    )
     if rng.random() < 0.4:
         picture = cv2.bilateralFilter(picture, 5, rng.uniform(3, 12), 2)
     pixels = _rounded(_grain(rng, picture, _log_uniform(rng, 0.1, 3)))
@@ -45,10 +48,23 @@ def ordinary(rng: Generator, pixels: Pixels) -> Pixels:
     return pixels
 
 
+def collage(rng: Generator, pictures: list[Pixels]) -> Pixels:
+    """Parts of several views, most of them shrunk: real rooms have finer detail than rendered ones."""
+    height, width, _ = pictures[0].shape
+    whole, *parts = (pictures[index] for index in rng.integers(len(pictures), size=5))
+    busy = cv2.resize(np.vstack([np.hstack(parts[:2]), np.hstack(parts[2:])]), (width, height))
+    return np.hstack([whole[:, : (edge := round(width * rng.uniform(0, 0.6)))], busy[:, edge:]])[
+        :, :: rng.choice([-1, 1])
+    ]
+
+
 def _cover(rng: Generator, picture: Picture) -> Picture:
     field = _field(rng, picture)
     covered = (0.5 + _log_uniform(rng, 8, 100) * (field - np.quantile(field, rng.uniform(0, 0.25)))).clip(0, 1)
     cover = rng.uniform(0.3, 1, 3) * _log_uniform(rng, 5, 250) * (1 - rng.random() * _field(rng, picture))
+    if rng.random() < 0.4:
+        pattern = rng.standard_normal((*rng.integers(10, 90, size=2), 1), np.float32)
+        cover *= 1 + rng.uniform(0.02, 0.15) * cv2.resize(pattern, picture.shape[1::-1])[..., None]
     return picture + covered * (cover - picture)
 
 
@@ -64,10 +80,12 @@ def _glare(rng: Generator, picture: Picture) -> Picture:
 
 def _blur(rng: Generator, picture: Picture) -> Picture:
     """Out of focus, or smeared along one direction."""
-    if rng.random() < 0.5:
+    if rng.random() < 0.4:
         return cv2.GaussianBlur(picture, (0, 0), _log_uniform(rng, 2.5, 12))
-    place = (np.arange(-24, 25) + 1j * np.arange(-24, 25)[:, None]) * np.exp(1j * rng.uniform(0, np.pi))
-    kernel = np.exp(-((place.real / rng.uniform(6, 16)) ** 2 + (place.imag / _log_uniform(rng, 0.4, 2)) ** 2) / 2)
+    angle = rng.choice([0, rng.uniform(0, np.pi)])  # Robots mostly turn about the vertical.
+    place = (np.arange(-24, 25) + 1j * np.arange(-24, 25)[:, None]) * np.exp(1j * angle)
+    along = np.abs(place.real / rng.uniform(9, 24)) ** rng.choice([2, 16])
+    kernel = np.exp(-along - (place.imag / _log_uniform(rng, 0.4, 2)) ** 2)
     return cv2.filter2D(picture, -1, kernel / kernel.sum())
 
 
@@ -76,7 +94,7 @@ def _noise(rng: Generator, picture: Picture) -> Picture:
     return picture + cv2.GaussianBlur(grainy - picture, (3, 3), rng.uniform(0.1, 0.55))
 
 
-FAULTS: list[Callable[[Generator, Picture], Picture]] = [_cover, _dark, _glare, _blur, _blur, _noise]
+FAULTS: list[Callable[[Generator, Picture], Picture]] = [_cover, _cover, _dark, _glare, _blur, _blur, _noise]
 
 
 def faulty(rng: Generator, pixels: Pixels) -> Pixels:

@@ -17,7 +17,7 @@ from cascade_cp_ros.data.rooms.assets import Assets
 from cascade_cp_ros.files import atomic
 from cascade_cp_ros.perception.model import Deployment, Model
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.detector import collect, export_detector, fit_detector
+from cascade_cp_ros.training.detector import collect, export_detector, fit_detector, held_out_rows
 from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
 from cascade_cp_ros.training.export import write_reference
@@ -40,8 +40,8 @@ class Recipe:
     head_steps: int = 9000
     finishing_rooms: int = 240
     finishing_steps: int = 1500
-    detector_rooms: int = 100
-    detector_steps: int = 3000
+    detector_rooms: int = 50
+    detector_steps: int = 6000
     calibration_rooms: int = 80
 
     def scaled(self, effort: float) -> "Recipe":
@@ -89,10 +89,9 @@ def _save(neck: Neck, head: Head, weights: Path) -> None:
 
 
 def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Recipe) -> None:
-    reference = Deployment(model, model.reference(), "")
-    net = fit_detector(collect(reference, "training", training, recipe.detector_rooms), recipe.detector_steps)
-    ordinary = collect(reference, "downstream", held_out, recipe.detector_rooms).ordinary
-    export_detector(net, ordinary, model.uncertainty_path)
+    examples = collect(Deployment(model, model.reference(), ""), training, recipe.detector_rooms)
+    ordinary = held_out_rows(examples, held_out, recipe.detector_rooms)
+    export_detector(fit_detector(examples, recipe.detector_steps), ordinary, model.uncertainty_path)
 
 
 def _measure_downstream(model: Model, assets: Assets, rooms: int) -> None:

@@ -29,7 +29,7 @@ def outcome(route, pilot):
 
 def test_speed_saves_time_and_gets_the_robot_lost():
     fast, slow = (outcome(course(15), lambda speed=speed: lambda *_: speed) for speed in (1, 0.25))
-    assert fast[0] > 0.5 > 0.1 > slow[0]
+    assert fast[0] > 1 > 0.2 > slow[0]
     assert 10 < fast[1] < 12 < 40 <= slow[1]
 
 
