@@ -106,8 +106,17 @@ def decode(image: Image, size: Size | None = None) -> Pixels:
 
 def is_blank(pixels: Pixels) -> bool:
     """Whether nothing but noise is left to see, as with a covered lens, darkness or full glare."""
-    coarse = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (14, 10), interpolation=cv2.INTER_AREA)
-    return bool(coarse.std() < _BLANK_CONTRAST)
+    return bool(_coarse(pixels).std() < _BLANK_CONTRAST)
+
+
+def is_featureless(pixels: Pixels) -> bool:
+    """Whether it shows only a smooth shade: light through a finger or a cloth, or a bare wall, which looks the same."""
+    coarse = _coarse(pixels).astype(np.float32)
+    return bool((coarse - cv2.blur(coarse, (3, 3)))[1:-1, 1:-1].std() < _BLANK_CONTRAST)
+
+
+def _coarse(pixels: Pixels) -> NDArray[Any]:
+    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (14, 10), interpolation=cv2.INTER_AREA)
 
 
 def decode_depth(image: RawImage) -> NDArray[np.float32]:

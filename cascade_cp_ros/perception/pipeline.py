@@ -1,14 +1,12 @@
 """The per-frame work of the perception node, which replay, calibration and evaluation share."""
 
-import math
-
 import numpy as np
 
 from cascade_cp_ros.conformal import Prediction
 from cascade_cp_ros.defaults import FALSE_ALARM_RATE, PAIRS
 from cascade_cp_ros.errors import ImageError, ModelError
 from cascade_cp_ros.perception.appearance import appearance_of
-from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank
+from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank, is_featureless
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.networks import Encoded, Networks
@@ -49,7 +47,7 @@ class Pipeline:
         """The last frame, if it could be encoded."""
         self._pairs, self._detect_frozen = pairs, detect_frozen
         self._detector = deployment.model.detector
-        self._threshold = math.inf if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
+        self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
         self._unchanged: tuple[bytes, int] = (b"", 0)
 
     def perceive(self, stamp: int, image: Image) -> Overlaps:
@@ -70,7 +68,7 @@ class Pipeline:
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
         elif is_blank(pixels):
             status, cause = Status.UNFAMILIAR, BLANK
-        elif uncertainty.epistemic[0] > self._threshold:
+        elif self._threshold is not None and (uncertainty.epistemic[0] > self._threshold or is_featureless(pixels)):
             status, cause = Status.UNFAMILIAR, STRANGE
         stamps = [self.keyframes.stamps[index] for index in best]
         return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)
