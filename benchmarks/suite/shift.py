@@ -66,7 +66,7 @@ def drive(deployment, recording, fault=None, laps=1):
         watch.offer(index * 10**8, overlaps)
         truth = true_overlaps(surface, surfaces, overlaps.keyframes) if surface else overlaps.prediction.point * np.nan
         rows = evidence(appearance(pipeline.latest[0]), overlaps.prediction)
-        steps.append(Step(overlaps, truth, rows, watch.stretches, watch.monitor.drifted))
+        steps.append(Step(overlaps, truth, rows, watch.stretches, bool(watch.cause)))
     return route, steps
 
 
@@ -180,7 +180,7 @@ def run():
         fault, laps = MILD[index % len(MILD)], 3 if name == main else 1
         drives[name] = _, steps = drive(deployment, recording, fault, laps)
         onset = len(steps) // (1 + laps)
-        drift.append(drift_row(name, fault, steps, onset, tables.upstream.epistemic))
+        drift.append(drift_row(name, fault, steps, onset, tables.upstream.signals[:, 0]))
         if name == main:
             results |= feedback_rows(IntervalMaker(tables), steps, onset)
     return results | {"drift": drift} | picking_rows(deployment, examples, [drives[name] for name in rooms])

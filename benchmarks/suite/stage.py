@@ -23,7 +23,8 @@ class Stage:
     def __init__(self, folder, deployment):
         self.folder, self.deployment, networks = folder, deployment, deployment.networks
         frames = [frame for seed in range(5) for frame in room("test", seed, frames=40, pace=0.1, shape=4 / 3)]
-        self.views = [networks.encode(decode(frame.image, networks.size)) for frame in frames]
+        self.pictures = [decode(frame.image, networks.size) for frame in frames]
+        self.views = [networks.encode(picture) for picture in self.pictures]
         np.save(
             folder / "frames.npy",
             [decode(frame.image, (640, 480)) for frame in room("test", 0, frames=60, pace=0.03, shape=4 / 3)],
@@ -35,7 +36,7 @@ class Stage:
     def map(self, count):
         keyframes = KeyframeMap(self.deployment.encoder_fingerprint)
         for stamp, view in enumerate(self.keyframes(count)):
-            keyframes.add(stamp, view)
+            keyframes.add(stamp, view, self.pictures[stamp % len(self.pictures)])
         keyframes.save(self.folder / f"{count}.map", overwrite=True)
         return self.folder / f"{count}.map"
 

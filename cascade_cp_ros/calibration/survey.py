@@ -13,7 +13,9 @@ from cascade_cp_ros.calibration.views import Thinner, View
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.data.frames import Frame
 from cascade_cp_ros.data.labels import check_agreement, overlap
+from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import DataError, ImageError
+from cascade_cp_ros.perception.appearance import change_between
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment, Model
 from cascade_cp_ros.perception.networks import Encoded
@@ -34,7 +36,7 @@ MIN_OVERLAP = 0.25
 @dataclass(frozen=True)
 class _Query:
     stretch: int
-    epistemic: float
+    signals: tuple[float, float]
     descriptor: NDArray[Any]
     predicted: NDArray[Any]
     target: NDArray[Any]
@@ -79,8 +81,9 @@ class Survey:
             f"one frame in {OFF_ROUTE_EVERY} off the route; up to {QUERIES_A_STRETCH} frames a stretch"
         )
         pipeline = self._deployment.fingerprint if self._deployment else ""
-        epistemic = np.array([query.epistemic for query in self._queries if self._deployment], np.float32)
-        return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source, epistemic)
+        on_route = [query.signals for query in self._queries if query.target[0, 0] > SAME_STRETCH]
+        signals = np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2)
+        return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source, signals)
 
     def _measure(self, leg: list[View]) -> Iterator[_Query]:
         @cache
@@ -107,7 +110,8 @@ class Survey:
             else:
                 truth = [overlap(view.surface, surface) for i in chosen if (surface := leg[i].surface)]
                 predicted, target = np.array(exact), np.array(3 * [truth])
-            yield _Query(view.stretch, view.epistemic, reference(index).descriptor, predicted, target)
+            signals = view.epistemic, change_between(view.pixels, leg[chosen[0]].pixels)
+            yield _Query(view.stretch, signals, reference(index).descriptor, predicted, target)
 
     def _map_for(self, query: int, views: int) -> range:
         """The views that are keyframes for this query: enough to fill a shortlist, and never itself."""

@@ -85,7 +85,7 @@ def replay(
     from cascade_cp_ros.data.frames import ReadOptions
     from cascade_cp_ros.data.result_files import Result, write_bag, write_csv
     from cascade_cp_ros.data.sources import open_recording
-    from cascade_cp_ros.perception.drift import DRIFTED, DriftWatch
+    from cascade_cp_ros.perception.drift import DriftWatch
     from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
@@ -100,7 +100,7 @@ def replay(
     alarms = false_alarm_rate if detect_unfamiliar else None
     pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen, false_alarm_rate=alarms)
     maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device), method, coverage)
-    outcomes, drift, drifted = Counter[str](), DriftWatch(pipeline), list[int]()
+    outcomes, drift, drifted = Counter[str](), DriftWatch(pipeline), list[tuple[int, str]]()
 
     def results() -> Iterator[Result]:
         for frame in progress(recording, "Replaying"):
@@ -108,8 +108,8 @@ def replay(
             intervals = maker.bound(overlaps)
             outcomes[f"{intervals.status.name}: {intervals.cause}".removesuffix(": ")] += 1
             drift.offer(frame.stamp, overlaps)
-            if drift.monitor.drifted:
-                drifted.append(frame.stamp)
+            if drift.cause:
+                drifted.append((frame.stamp, drift.cause))
             yield frame.stamp, overlaps, intervals
 
     if output.suffix.lower() == ".csv":
@@ -128,7 +128,8 @@ def replay(
     for outcome, count in outcomes.most_common():
         print(f"{count:8} {outcome}")
     if drifted:
-        print(f"For {len(drifted)} frames, first at {drifted[0] / 1e9:.1f} s, {DRIFTED}")
+        stamp, cause = drifted[0]
+        print(f"For {len(drifted)} frames, first at {stamp / 1e9:.1f} s, {cause}")
 
 
 def play(

@@ -19,7 +19,7 @@ from cascade_cp_ros.nodes.runtime import message_type, run
 from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.teacher import Teacher
 from cascade_cp_ros.perception.devices import PROVIDERS
-from cascade_cp_ros.perception.drift import DRIFTED, DriftWatch
+from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -99,16 +99,16 @@ class PerceptionNode(Node):
             "dropped_frames": self._dropped,
             "bad_frames": self._statuses[Status.INVALID],
             "unfamiliar_frames": self._statuses[Status.UNFAMILIAR],
-            "drift": self._drift.monitor.drifted,
-            "drift_evidence": round(self._drift.monitor.evidence, 2),
+            "drift": bool(self._drift.cause),
+            "drift_evidence": round(self._drift.evidence, 2),
         }
         problem, self._problem = self._problem, ""
         if silence := self._camera.silence():
             self._diagnostics.warn_once(silence)
             return diagnostics.ERROR, silence, values
-        if self._drift.monitor.drifted:
-            self._diagnostics.warn_once(DRIFTED)
-            problem = DRIFTED
+        if self._drift.cause:
+            problem = self._drift.cause
+            self._diagnostics.warn_once(problem)
         return diagnostics.WARN if problem else diagnostics.OK, problem or "Running", values
 
 

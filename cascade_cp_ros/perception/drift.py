@@ -1,4 +1,4 @@
-"""Feeds the drift monitor one frame from each stretch of route."""
+"""Feeds the drift monitors one frame from each stretch of route."""
 
 from typing import Any
 
@@ -6,11 +6,18 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import DriftMonitor
 from cascade_cp_ros.defaults import SAME_STRETCH
-from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.errors import ImageError, StorageError
+from cascade_cp_ros.perception.appearance import change_between
+from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
 
-DRIFTED = "pictures have drifted from the upstream table's: check the lens and the light, or calibrate on this site"
+_CAUSES = (
+    "pictures have drifted from the upstream table's: check the lens and the light, or calibrate on this site",
+    "pictures have drifted from the keyframes': check the lens, the light and the route, or teach again",
+)
+_RUN_LENGTH = 2000
+"""Of each of the two monitors."""
 _PERIOD = 200_000_000
 """Nanoseconds between looks at whether a new stretch has begun. Each costs a run of the head."""
 
@@ -18,10 +25,19 @@ _PERIOD = 200_000_000
 class DriftWatch:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self.monitor = DriftMonitor(pipeline.upstream.epistemic)
+        self._monitors = [DriftMonitor(scores, _RUN_LENGTH) for scores in pipeline.upstream.signals.T if len(scores)]
         self.stretches = 0
         self._first: NDArray[Any] | None = None
         self._looked = -_PERIOD
+
+    @property
+    def evidence(self) -> float:
+        return max((monitor.evidence for monitor in self._monitors), default=0.0)
+
+    @property
+    def cause(self) -> str:
+        """Empty while there is no drift."""
+        return next((cause for cause, monitor in zip(_CAUSES, self._monitors, strict=False) if monitor.drifted), "")
 
     def offer(self, stamp: int, overlaps: Overlaps) -> None:
         """Call it with what the pipeline has just perceived."""
@@ -32,8 +48,11 @@ class DriftWatch:
         try:
             if self._first is not None and self._pipeline.networks.compare(latest[1], self._first).point > SAME_STRETCH:
                 return
-        except ImageError:
+            keyframe = decode(self._pipeline.keyframes.image(overlaps.keyframes[0]))
+        except (ImageError, StorageError):
             return
         self._first = latest[1].features[None].copy()
         self.stretches += 1
-        self.monitor.update(overlaps.uncertainty.epistemic[0])
+        signals = overlaps.uncertainty.epistemic[0], change_between(latest[0], keyframe)
+        for monitor, score in zip(self._monitors, signals, strict=False):
+            monitor.update(score)

@@ -27,8 +27,8 @@ class ModuleTables:
     rule: str
     """How the pairs were picked."""
     source: str
-    epistemic: NDArray[Any]
-    """Of each frame, for the drift monitor. Upstream tables alone have it."""
+    signals: NDArray[Any]
+    """For the drift monitor, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
 
     @property
     def stretches(self) -> int:
@@ -44,7 +44,7 @@ class ModuleTables:
         }
         manifest = json.dumps({"format": FORMAT, "ranks": len(self.ranks), "about": about})
         with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-            np.savez_compressed(file, manifest=manifest, probes=self.probes, epistemic=self.epistemic, **arrays)
+            np.savez_compressed(file, manifest=manifest, probes=self.probes, signals=self.signals, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "ModuleTables":
@@ -59,6 +59,6 @@ class ModuleTables:
                 )
                 for rank in range(manifest["ranks"])
             ]
-            return cls(ranks, probes=arrays["probes"], epistemic=arrays["epistemic"], **manifest["about"])
+            return cls(ranks, probes=arrays["probes"], signals=arrays["signals"], **manifest["about"])
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

@@ -66,10 +66,10 @@ def test_drift_counts_stretches_so_a_parked_robot_raises_no_alarm(pipeline, fram
         return watch
 
     parked = watched(15 * [changed(frames[3], haze)])
-    assert (parked.stretches, parked.monitor.drifted) == (1, False)
+    assert (parked.stretches, parked.cause) == (1, "")
     route = 3 * frames[::8]
-    assert not watched([frame.image for frame in route]).monitor.drifted
-    assert watched([changed(frame, haze) for frame in route]).monitor.drifted
+    assert not watched([frame.image for frame in route]).cause
+    assert watched([changed(frame, haze) for frame in route]).cause
 
 
 def test_feedback_counts_once_for_an_interval_that_stood(deployment, pipeline, frames):
