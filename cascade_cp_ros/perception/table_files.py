@@ -28,7 +28,7 @@ class ModuleTables:
     """How the pairs were picked."""
     source: str
     signals: NDArray[Any]
-    """For the drift monitor, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
+    """For drift, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
 
     @property
     def stretches(self) -> int:
