@@ -193,6 +193,7 @@ def test_a_policy_slows_the_governor_and_needs_no_torch(rig, policy_file):
     rig.drive_until(lambda: rig.health("governor").get("locked") == "False", "the lock to lift")
     limits.clear()
     assert min(rig.send(frame.image).intervals[0].lower for frame in rig.frames[::6]) > 0.01
-    rig.box.spin(0.2)
+    # This rule gives only 25 or 100, so a limit that stays between them is the policy's.
+    rig.drive_until(lambda: sum(25 < limit < 100 for limit in limits[-3:]) == 3, "the policy's limit")
     assert 25 <= min(limits[-3:]) < 100
     assert "libtorch" not in Path(f"/proc/{governor.popen.pid}/maps").read_text()
