@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 def cheapest_plan(costs: NDArray[Any], reach: int) -> NDArray[Any]:
     """For costs of examples x steps x levels, each step's level. Neighbours differ by at most `reach` levels.
 
-    The optimum is global, whatever the costs' shape. An infinite cost forbids a level.
+    The optimum is global, whatever the costs' shape.
     """
     examples, steps, levels = costs.shape
     onward, window = np.array(costs.transpose(1, 0, 2), np.float32, order="C"), np.ones((1, 2 * reach + 1), np.uint8)

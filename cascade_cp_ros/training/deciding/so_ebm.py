@@ -8,10 +8,7 @@ from cascade_cp_ros.training.deciding.two_stage import TwoStage
 
 
 class SoEbm(TwoStage):
-    """The cost is a sum over steps, so q(a | x) factorises, and each step is sampled alone.
-
-    That keeps the effective sample size near the number of samples, so few are needed.
-    """
+    """The cost is a sum over steps, so q(a | x) factorises, and each step is sampled alone."""
 
     spreads = (0.02, 0.05, 0.1, 0.5)
     """Of the proposal's Gaussians round the best decision in hindsight. Each gives a mirrored pair of samples."""
