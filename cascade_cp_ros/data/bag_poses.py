@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 
-from cascade_cp_ros.data.bag_reader import Bag
+from cascade_cp_ros.data.bag_reader import TF_TYPES, Bag
 from cascade_cp_ros.data.frames import ReadOptions
 from cascade_cp_ros.data.messages import nanoseconds, pose_values
 from cascade_cp_ros.data.poses import Sample, Trajectory
 from cascade_cp_ros.errors import DataError
 
-_TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _POSES = ("nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
 
 Tree = dict[str, tuple[str, Trajectory]]
@@ -18,14 +17,19 @@ Tree = dict[str, tuple[str, Trajectory]]
 def _read_tf(bag: Bag) -> Tree:
     samples: dict[str, list[Sample]] = defaultdict(list)
     parents: dict[str, tuple[str, bool]] = {}
-    for topic, message in bag.messages(bag.topics(*_TF)):
+    for topic, message in bag.messages(bag.topics(*TF_TYPES)):
         for link in message.transforms:
             child = link.child_frame_id.strip("/")
             parents[child] = link.header.frame_id.strip("/"), topic.endswith("tf_static")
             samples[child].append(
                 (nanoseconds(link.header.stamp), pose_values(link.transform.translation, link.transform.rotation))
             )
-    return {child: (parent, Trajectory(samples[child], static=static)) for child, (parent, static) in parents.items()}
+    # ROS 1 repeats a fixed mount on /tf.
+    fixed = {child for child, sent in samples.items() if all(values == sent[0][1] for _, values in sent)}
+    return {
+        child: (parent, Trajectory(samples[child], static=static or child in fixed))
+        for child, (parent, static) in parents.items()
+    }
 
 
 def _ancestry(tree: Tree, frame: str) -> list[str]:

@@ -1,27 +1,37 @@
 """Streams the messages of a ROS 1 or ROS 2 bag."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from cascade_cp_ros.errors import DataError
 
+TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+_REMEDIES = (
+    "name a compressed bag by its folder, mend a cut-off MCAP file with `mcap recover`, "
+    "or copy the topics that you need with `ros2 bag convert`"
+)
+
 
 @cache
-def _standard_types() -> Typestore:
-    """For Humble's SQLite bags, which hold no definitions."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+def _deserialiser(*, ros1: bool) -> Callable[[bytes, str], Any]:
+    """Only standard types are read, so a bag's own definitions are not: an odd one would spoil the whole bag."""
+    if not ros1:
+        return get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
+    store = get_typestore(Stores.ROS1_NOETIC)
+    for name in TF_TYPES:
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return store.deserialize_ros1
 
 
 class Bag:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._ros1 = path, path.suffix == ".bag" and path.is_file()
         with self._reader() as reader:
             self.types = {connection.topic: connection.msgtype for connection in reader.connections}
             self.counts = {name: topic.msgcount for name, topic in reader.topics.items()}
@@ -37,7 +47,7 @@ class Bag:
             wanted = [connection for connection in reader.connections if connection.topic in topics]
             with closing(reader.messages(wanted)) as messages:
                 for connection, _, raw in messages:
-                    yield connection.topic, reader.deserialize(raw, connection.msgtype)
+                    yield connection.topic, _deserialiser(ros1=self._ros1)(raw, connection.msgtype)
 
     def first(self, topic: str) -> Any:
         return next(self.messages([topic]))[1]
@@ -54,9 +64,9 @@ class Bag:
         raise DataError(f"{self.path} has {problem}; give {option} with one of {', '.join(candidates)}")
 
     @contextmanager
-    def _reader(self) -> Iterator[AnyReader]:
+    def _reader(self) -> Iterator[rosbag1.Reader | rosbag2.Reader]:
         try:
-            with AnyReader([self.path], default_typestore=_standard_types()) as reader:
+            with rosbag1.Reader(self.path) if self._ros1 else rosbag2.Reader(self.path) as reader:
                 yield reader
         except Exception as error:  # Damage surfaces as errors of the decompressors and of SQLite too.
-            raise DataError(f"cannot read {self.path} as a bag: {error}") from error
+            raise DataError(f"cannot read {self.path} as a bag ({error}); {_REMEDIES}") from error

@@ -31,7 +31,9 @@ def _intrinsics(bag: Bag, topic: str, options: ReadOptions) -> Intrinsics:
     if not infos:
         raise DataError(f"{bag.path} has no CameraInfo; give --intrinsics FX FY CX CY, in the colour image's pixels")
     info = bag.first(max(infos, key=lambda name: len(commonpath([f"/{name}", f"/{topic}"]))))
-    fx, _, cx, _, fy, cy, *_ = info.k if hasattr(info, "k") else info.K
+    # P describes the rectified image, and K the raw one. Some drivers leave P empty.
+    rectified, raw = (info.p, info.k) if hasattr(info, "k") else (info.P, info.K)
+    (fx, _, cx, *_), (_, fy, cy, *_), _ = (rectified if rectified[0] > 0 else raw).reshape(3, -1)
     return Intrinsics.from_pixels(fx, fy, cx, cy, info.width, info.height)
 
 
@@ -86,7 +88,7 @@ def open_bag(path: Path, options: ReadOptions) -> Recording:
         if options.poses or options.labelled:
             world, links = camera_poses(bag, camera, options)
     except DataError:
-        if options.labelled or options.pose_topic:
+        if options.labelled or options.pose_topic or options.pose_frame:
             raise
 
     def read() -> Iterator[Frame]:

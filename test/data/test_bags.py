@@ -11,7 +11,7 @@ from cascade_cp_ros.data.sources import open_recording
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.perception.images import decode
 from support.images import encoded, raw
-from support.recordings import START, BagWriter, write_bag
+from support.recordings import MOUNT, START, BagWriter, write_bag
 
 LABELLED = ReadOptions(labelled=True)
 
@@ -28,6 +28,7 @@ def assert_holds(path, frames):
     ("name", "options"),
     [
         ("bag", {}),
+        ("folder.bag", {}),
         ("bag", {"compression": "STORAGE"}),
         ("bag", {"storage": "sqlite3", "compression": "FILE"}),
         ("bag", {"storage": "sqlite3", "compression": "MESSAGE"}),
@@ -56,6 +57,30 @@ def test_a_humble_bag_without_definitions_opens(tmp_path, frames):
     del about["topics_with_message_count"][0]["topic_metadata"]["type_description_hash"]
     (bag / "metadata.yaml").write_text(yaml.safe_dump(metadata))
     assert_holds(bag, frames[:3])
+
+
+def test_an_odd_type_on_another_topic_does_no_harm(tmp_path, frames):
+    with BagWriter(tmp_path / "bag") as bag:
+        odd = bag.writer.add_connection(
+            "/odd", "own/msg/Odd", msgdef="wstring name\nchar c", rihs01="RIHS01_" + 64 * "0"
+        )
+        bag.writer.write(odd, START, b"\0\1\0\0")
+        bag.image("/camera", START, frames[0].image)
+    assert_holds(tmp_path / "bag", frames[:1])
+
+
+def test_a_mount_on_tf_is_fixed_and_rectified_intrinsics_are_used(tmp_path, frames):
+    with BagWriter(tmp_path / "old.bag", "ros1") as bag:
+        for frame in frames[:4]:
+            stamp = START + frame.stamp
+            bag.image("/camera/image", stamp, frame.image)
+            bag.image("/camera/depth", stamp, raw(frame.depth.metres, "32FC1"))
+            bag.camera_info(stamp, frame, rectified=True)
+            bag.transform("/tf", stamp, "base_link", "optical", MOUNT)
+            bag.pose("/odom", stamp, frame.pose @ np.linalg.inv(MOUNT), odometry=True)
+    for read, written in zip(open_recording(tmp_path / "old.bag", LABELLED), frames[:4], strict=True):
+        assert np.allclose(read.pose, written.pose)
+        assert np.isclose(read.depth.intrinsics.fx, written.depth.intrinsics.fx)
 
 
 def test_a_split_bag_opens(tmp_path, frames):

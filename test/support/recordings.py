@@ -112,9 +112,12 @@ class BagWriter:
             message = self.make("nav_msgs/Odometry", header, "base_link", place, twist)
         self.write(topic, stamp, message)
 
-    def camera_info(self, stamp, frame):
+    def camera_info(self, stamp, frame, *, rectified=False):
         fx, fy, cx, cy, width, height = pixel_intrinsics(frame)
         matrices = np.zeros(5), np.array([fx, 0, cx, 0, fy, cy, 0, 0, 1]), np.zeros(9), np.zeros(12)
+        if rectified:
+            matrices[3][:] = fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0
+            matrices[1][:] *= 1.3
         region = self.make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         info = self.make(
             "sensor_msgs/CameraInfo", self.header(stamp, "optical"), height, width, "plumb_bob", *matrices, 0, 0, region
