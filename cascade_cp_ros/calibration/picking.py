@@ -7,6 +7,7 @@ from cascade_cp_ros.calibration.views import Thinner
 from cascade_cp_ros.data.frames import Frame
 from cascade_cp_ros.defaults import FALSE_ALARM_RATE
 from cascade_cp_ros.perception.model import Deployment
+from cascade_cp_ros.perception.uncertainty import is_strange
 
 
 class Pick(NamedTuple):
@@ -25,7 +26,7 @@ def pick_frames(deployment: Deployment, frames: Iterable[Frame], count: int) -> 
     thinner = Thinner(deployment.networks, detector, labelled=False)
     threshold, picks = detector.threshold(FALSE_ALARM_RATE), dict[int, Pick]()
     for view in thinner.thin(frames):
-        if view.epistemic <= threshold:
+        if not is_strange(view.pixels, view.epistemic, threshold):
             pick = Pick(view.epistemic, thinner.frames - 1, view.stamp)
             picks[view.stretch] = max(pick, picks.get(view.stretch, pick))
     return sorted(picks.values(), reverse=True)[:count]

@@ -64,6 +64,7 @@ class KeyframeMap:
         self.stamps: list[int] = []
         self.poses: list[NDArray[Any] | None] = []
         self._descriptors = np.zeros((0, 0), np.float32)
+        self._checksums: list[int] = []
         self._shape: list[int] = []
         self._path: Path | None = None
         self._database = sqlite3.connect("")
@@ -83,7 +84,7 @@ class KeyframeMap:
             for index, stamp, pose, checksum, descriptor, *features in database.execute("SELECT * FROM keyframes"):
                 if index != len(keyframes) or checksum != _checksum(stamp, pose, descriptor, *features):
                     raise ValueError(f"keyframe {index} is corrupt")
-                keyframes._remember(stamp, pose, descriptor)
+                keyframes._remember(stamp, pose, checksum, descriptor)
             if len(keyframes) != about["count"]:
                 raise ValueError("keyframes are missing")
         return keyframes
@@ -106,6 +107,7 @@ class KeyframeMap:
         place = None if pose is None else pose.astype("<f8").tobytes()
         descriptor = encoded.descriptor.astype("<f4").tobytes()
         blobs = descriptor, scales.astype("<f4").tobytes(), np.round(features / scales).astype(np.int8).tobytes()
+        checksum = _checksum(stamp, place, *blobs)
         with _explained("cannot store the keyframe"):
             if self._path is not None:
                 copy = sqlite3.connect("")
@@ -113,13 +115,13 @@ class KeyframeMap:
                 self._database.close()
                 self._database, self._path = copy, None
             with self._database:
-                row = (len(self), stamp, place, _checksum(stamp, place, *blobs), *blobs)
+                row = (len(self), stamp, place, checksum, *blobs)
                 self._database.execute("INSERT INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
                 if pixels is not None:
                     png = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
                     self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), png))
         self._shape = list(features.shape)
-        self._remember(stamp, place, descriptor)
+        self._remember(stamp, place, checksum, descriptor)
 
     def nearest(self, descriptor: NDArray[Any], count: int) -> list[int]:
         # einsum stays on this thread. A BLAS product would leave threads spinning beside the head.
@@ -127,8 +129,8 @@ class KeyframeMap:
         return sorted(np.argpartition(distance, min(count, len(self)) - 1)[:count].tolist())
 
     def features(self, indices: Sequence[int]) -> NDArray[Any]:
-        query = "SELECT scales, levels FROM keyframes WHERE id = ?"
-        scales, levels = zip(*(self._database.execute(query, (index,)).fetchone() for index in indices), strict=True)
+        with _explained(f"the map {self._path} has changed since it was opened; start again to use the new one"):
+            scales, levels = zip(*map(self._stored_features, indices), strict=True)
         features = np.frombuffer(b"".join(levels), np.int8).reshape(-1, *self._shape).astype(np.float32)
         features *= np.frombuffer(b"".join(scales), "<f4").reshape(*features.shape[:-1], 1)
         return features
@@ -157,10 +159,19 @@ class KeyframeMap:
             copy.execute("DELETE FROM about")
             copy.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
 
-    def _remember(self, stamp: int, pose: bytes | None, descriptor: bytes) -> None:
+    def _stored_features(self, index: int) -> tuple[bytes, bytes]:
+        """They are checked at each read, as `cp` and `scp` write into the very file that is open."""
+        query = "SELECT stamp, pose, descriptor, scales, levels FROM keyframes WHERE id = ?"
+        row = self._database.execute(query, (index,)).fetchone()
+        if row is None or _checksum(*row) != self._checksums[index]:
+            raise ValueError("its keyframes differ")
+        return row[-2], row[-1]
+
+    def _remember(self, stamp: int, pose: bytes | None, checksum: int, descriptor: bytes) -> None:
         row = np.frombuffer(descriptor, "<f4")
         if len(self) == len(self._descriptors):
             self._descriptors = np.resize(self._descriptors, (2 * len(self) + 16, len(row)))
         self._descriptors[len(self)] = row
+        self._checksums.append(checksum)
         self.stamps.append(stamp)
         self.poses.append(None if pose is None else np.frombuffer(pose, "<f8").reshape(4, 4))

@@ -4,14 +4,14 @@ import numpy as np
 
 from cascade_cp_ros.conformal import Prediction
 from cascade_cp_ros.defaults import FALSE_ALARM_RATE, PAIRS
-from cascade_cp_ros.errors import ImageError, ModelError
+from cascade_cp_ros.errors import ImageError, ModelError, StorageError
 from cascade_cp_ros.perception.appearance import appearance_of
-from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank, is_featureless
+from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Deployment
 from cascade_cp_ros.perception.networks import Encoded, Networks
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.uncertainty import STRANGE
+from cascade_cp_ros.perception.uncertainty import STRANGE, is_strange
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
@@ -59,7 +59,7 @@ class Pipeline:
             if not len(self.keyframes):
                 return Overlaps(Status.INVALID, "the map has no keyframes; teach a route")
             ranked, prediction = match(self.networks, self.keyframes, query)
-        except ImageError as error:
+        except (ImageError, StorageError) as error:
             return Overlaps(Status.INVALID, str(error))
         best, prediction = ranked[: self._pairs], Prediction(*(part[: self._pairs] for part in prediction))
         uncertainty = self._detector.judge(appearance_of(image, pixels), prediction)
@@ -68,7 +68,7 @@ class Pipeline:
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
         elif is_blank(pixels):
             status, cause = Status.UNFAMILIAR, BLANK
-        elif self._threshold is not None and (uncertainty.epistemic[0] > self._threshold or is_featureless(pixels)):
+        elif self._threshold is not None and is_strange(pixels, uncertainty.epistemic[0], self._threshold):
             status, cause = Status.UNFAMILIAR, STRANGE
         stamps = [self.keyframes.stamps[index] for index in best]
         return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)

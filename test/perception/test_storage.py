@@ -19,6 +19,8 @@ from cascade_cp_ros.perception.devices import engine_folder
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.model import Model
+from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.perception.table_files import ModuleTables
 from cascade_cp_ros.training.default_model import deploy
 
@@ -36,6 +38,18 @@ def test_a_map_keeps_pixels_stamps_poses_and_features(deployment, map_file, fram
     assert np.array_equal(decode(keyframes.image(1)), pixels)
     assert np.allclose(keyframes.poses[1], frames[6].pose)
     assert np.allclose(keyframes.features([1])[0], networks.encode(pixels).features, atol=0.004)
+
+
+def test_a_map_that_is_copied_over_while_in_use_gives_no_answer(deployment, map_file, frames, tmp_path):
+    used, other = shutil.copy(map_file, tmp_path / "used.map"), KeyframeMap(deployment.encoder_fingerprint)
+    for frame in frames[:12]:
+        other.add(frame.stamp, deployment.networks.encode(decode(frame.image, deployment.networks.size)))
+    other.save(tmp_path / "other.map", overwrite=False)
+    keyframes = KeyframeMap.open(used)
+    shutil.copyfile(tmp_path / "other.map", used)
+    keyframes._database.execute("PRAGMA shrink_memory")  # As happens to a map that is larger than SQLite's cache.
+    overlaps = Pipeline(deployment, keyframes).perceive(0, frames[3].image)
+    assert (overlaps.status, "has changed" in overlaps.cause) == (Status.INVALID, True)
 
 
 def test_adding_to_an_opened_map_leaves_its_file_alone(deployment, map_file, frames):
