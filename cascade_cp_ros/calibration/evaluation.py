@@ -65,6 +65,10 @@ class Evaluation:
         intervals = [maker.bound(trial.overlaps) for _, trial in self.trials]
         return self._rows([(each.lower, each.upper) for each in intervals])
 
+    def shortage(self, coverage: float) -> str:
+        """Why the default method would publish UNCALIBRATED at this coverage. Empty if it would not."""
+        return IntervalMaker(self.tables, coverage=coverage).shortage(int(self.rank.max()) + 1)
+
     def score(self, bounds: NDArray[Any], *, best: bool = False, scene: int | None = None) -> Figures | None:
         """None if no such pair has a label."""
         rows = (self.rank == 0) if best else np.ones(len(self.rank), bool)

@@ -102,6 +102,7 @@ def html_report(evaluation: Evaluation, coverage: float, model: str) -> str:
         method=METHOD,
         summary=summary(evaluation),
         result=evaluation.score(evaluation.bounds(METHOD, coverage)),
+        shortage=evaluation.shortage(coverage),
         columns=COLUMNS,
         tables=[
             (name, method_rows(evaluation, coverage, number))

@@ -1,5 +1,6 @@
 """The commands that make one table each, and the one that picks frames to label."""
 
+import shlex
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -103,6 +104,14 @@ def _calibrate(
     destination = output or folder
     if destination is None or in_cache(destination):
         raise CascadeError("the default model is never changed; give -o MODEL for a copy with the new table")
+    if output is not None and (output / MANIFEST).exists():
+        if folder is None:
+            raise CascadeError(
+                f"{output} is a model already, and a copy of the default would lose its other tables; "
+                f"update it with --model {shlex.quote(str(output))} --overwrite, or give a new -o"
+            )
+        if output.resolve() == folder.resolve():
+            output = None
     # The same data twice would count as twice the evidence.
     recordings = [open_recording(path, reading) for path in {path.resolve(): path for path in data}.values()]
     deployment = deploy(folder, device.value)

@@ -25,6 +25,7 @@ def teach(
     overlap: options.KeyframeOverlap = KEYFRAME_OVERLAP,
     topic: options.Topic = None,
     pose_topic: options.PoseTopic = None,
+    pose_frame: options.PoseFrame = None,
     rate: options.FolderRate = FOLDER_RATE,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
@@ -43,7 +44,8 @@ def teach(
     if not again:
         check_not_input(output, data)
     check_writable(output, overwrite=overwrite)
-    recording = open_recording(data, ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic))
+    reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
+    recording = open_recording(data, reading)
     deployment = deploy(model, device.value)
     keyframes = KeyframeMap(deployment.encoder_fingerprint, recording.world)
     every = every or (1 if again else None)
@@ -62,6 +64,7 @@ def teach(
         raise DataError(f"{data} has no usable frame")
     keyframes.save(output, overwrite=overwrite)
     print(f"Wrote {len(keyframes)} keyframes from {len(recording)} frames to {output}, with the {deployment}")
+    print(f"{sum(pose is not None for pose in keyframes.poses)} of them have a pose, which only RViz uses")
 
 
 def replay(

@@ -55,6 +55,8 @@ def evaluate(
         table.add_row(*row)
     Console().print(table)
     print(report.summary(evaluation))
+    if shortage := evaluation.shortage(coverage):
+        print(f"Every frame is UNCALIBRATED, at width 1: {shortage}")
     with atomic(output, overwrite=overwrite) as draft:
         draft.write_text(
             report.html_report(evaluation, coverage, f"{model or 'default'}, {deployment}"), encoding="utf-8"

@@ -42,8 +42,10 @@ def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deploy
     with pytest.raises(CascadeError, match="--overwrite"):
         cascade_cp("calibrate", "upstream", bag, "--model", tmp_path / "model", *CPU)
     short = write_bag(tmp_path / "short", frames[:30])
-    with pytest.raises(CascadeError, match="is kept"):
-        cascade_cp("calibrate", "upstream", short, "--model", tmp_path / "model", "--overwrite", *CPU)
+    model, output = ("--model", tmp_path / "model"), ("-o", tmp_path / "model")
+    for arguments, message in ((model, "is kept"), (model + output, "is kept"), (output, "lose its other tables")):
+        with pytest.raises(CascadeError, match=message):
+            cascade_cp("calibrate", "upstream", short, *arguments, "--overwrite", *CPU)
 
 
 def refusal(survey, frames):
@@ -140,3 +142,10 @@ def test_evaluate_writes_one_file_in_which_names_stay_text(tum, tmp_path):
     assert "&lt;script&gt;[red]x" in page
     assert "<script" not in page
     assert page.count('src="') == page.count('src="data:') > 0
+
+
+def test_evaluate_does_not_pass_a_coverage_that_the_tables_cannot_serve(tum, tmp_path):
+    output = cascade_cp("evaluate", tum, "-o", tmp_path / "report.html", "--coverage", 0.9999, *CPU)
+    assert "UNCALIBRATED" in output
+    assert "are needed" in output
+    assert 'class="verdict short"' in (tmp_path / "report.html").read_text(encoding="utf-8")
