@@ -1,5 +1,8 @@
 """The errors that users can mend. Each message says what is wrong and what to do next."""
 
+BAD_SETUP = 2
+"""A node's exit code for what a restart cannot mend. The launch files stop on it."""
+
 
 class CascadeError(Exception):
     """Commands and nodes print these without a traceback."""

@@ -14,7 +14,8 @@ COMMAND = Path(get_package_prefix("cascade_cp_ros"), "bin", "cascade-cp")
 def player(context):
     given = context.launch_configurations
     camera = Path("/", given["namespace"].strip("/"), given["image"])
-    command = [str(COMMAND), "play", given["data"], "--clock", "--wait", "900", "--publish-on", str(camera)]
+    data = Path(given["data"]).expanduser()
+    command = [str(COMMAND), "play", str(data), "--clock", "--wait", "900", "--publish-on", str(camera)]
     command += ["--loop"] * (given["loop"].lower() == "true")
     for name in ("topic", "rate"):
         command += [f"--{name}", given[name]] * bool(given[name])

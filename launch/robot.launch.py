@@ -8,7 +8,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from cascade_cp_ros.nodes.runtime import BAD_SETUP
+from cascade_cp_ros.errors import BAD_SETUP
 
 CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
 FLAG = ["true", "false", "True", "False"]
@@ -31,8 +31,9 @@ def stop_on_bad_setup(event, _context):
 def nodes(context):
     given = context.launch_configurations
     governor, rviz, simulated = (given[name].lower() == "true" for name in ("governor", "rviz", "use_sim_time"))
-    if not Path(given["params_file"]).is_file():
-        raise FileNotFoundError(f"there is no params_file {given['params_file']}")
+    parameters = Path(given["params_file"]).expanduser()
+    if not parameters.is_file():
+        raise FileNotFoundError(f"there is no params_file {parameters}")
     common = {"namespace": given["namespace"], "output": "screen"}
     actions = []
     for name in ["perception", "calibration", *governor * ["governor"]]:
@@ -46,7 +47,7 @@ def nodes(context):
                 package="cascade_cp_ros",
                 executable=name,
                 name=name,
-                parameters=[given["params_file"], overrides | {"use_sim_time": simulated}],
+                parameters=[str(parameters), overrides | {"use_sim_time": simulated}],
                 remappings=[("image", given["image"]), ("odom", given["odom"])],
                 respawn=True,
                 respawn_delay=0.5,

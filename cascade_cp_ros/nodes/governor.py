@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -96,10 +97,22 @@ class GovernorNode(Node):
 
     def _health(self) -> diagnostics.Health:
         problem = "no intervals arrive" if time.monotonic() - self._heard > SILENCE else self._problem
-        values = {"locked": self._governor.locked, "limit_percent": round(self._governor.percent, 1)}
-        if self._governor.locked:
-            return diagnostics.WARN, f"Locked: {problem or 'the overlap is too low'}", dict(values)
-        return diagnostics.OK, "Running", dict(values)
+        site = self._site.limit
+        values = {
+            "locked": self._governor.locked,
+            "limit_percent": round(self._governor.percent, 1),
+            "site_limit": f"{site.value:g} {'%' if site.percentage else 'm/s'}" if site.value else "none",
+        }
+        warnings = [f"Locked: {problem or 'the overlap is too low'}"] if self._governor.locked else []
+        warnings += self._miswiring()
+        return diagnostics.WARN if warnings else diagnostics.OK, "; ".join(warnings) or "Running", values
+
+    def _miswiring(self) -> Iterator[str]:
+        for publisher in (self._limits, self._locks):
+            if not publisher.get_subscription_count():
+                yield f"nothing obeys {publisher.topic_name}"
+        if self.count_publishers(self._limits.topic_name) > 1:
+            yield f"another node publishes on {self._limits.topic_name}; send it to site_speed_limit"
 
 
 def main() -> None:

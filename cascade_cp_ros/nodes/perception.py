@@ -74,7 +74,7 @@ class PerceptionNode(Node):
 
     def _on_frame(self, message: Any, dropped: int) -> None:
         start, stamp = time.monotonic(), nanoseconds(message.header.stamp)
-        overlaps = self._pipeline.perceive(stamp, from_message(message))
+        overlaps = self._teacher.withhold(self._pipeline.perceive(stamp, from_message(message)))
         self._publisher.publish(
             overlaps_message(message_type, message.header, overlaps, self._deployment.fingerprint, _floats)
         )

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.errors import BAD_SETUP, CascadeError
 
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-BAD_SETUP = 2
-"""The exit code for what a restart cannot mend. The launch files stop on it."""
 
 
 @cache
@@ -59,7 +57,10 @@ def _use_large_frame_profile() -> None:
 def ros(args: list[str] | None = None) -> Iterator[None]:
     """Signals stay Python's, so that clean-up runs before the context closes."""
     _use_large_frame_profile()
-    rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise CascadeError(f"ROS cannot start with these arguments and parameter files: {error}") from error
     try:
         yield
     finally:
@@ -78,10 +79,11 @@ def run(create: Callable[[], Node]) -> None:
         signal.signal(number, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, a closed terminal ends nothing.
         signal.signal(signal.SIGHUP, _interrupt)
-    with suppress(KeyboardInterrupt), ros():
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         try:
+            stack.enter_context(ros())
             node = create()
-        except CascadeError as error:
+        except (CascadeError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(BAD_SETUP)
         executor = SingleThreadedExecutor()

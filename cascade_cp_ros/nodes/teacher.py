@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,11 @@ from cascade_cp_ros.data.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.nodes.runtime import ros_home
 from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.teaching import Teaching
 from cascade_cp_ros.srv import SaveMap
+
+STILL_TEACHING = "teaching is on, so any view would match; call stop_teaching before the robot drives itself"
 
 
 class Teacher:
@@ -33,6 +37,12 @@ class Teacher:
         node.create_service(Trigger, "~/start_teaching", self._start)
         node.create_service(Trigger, "~/stop_teaching", self._stop)
         node.create_service(SaveMap, "~/save_map", self._save)
+
+    def withhold(self, overlaps: Overlaps) -> Overlaps:
+        """While teaching, the keyframes follow the robot wherever it goes, and say nothing of a route."""
+        if self._teaching is None or overlaps.status != Status.OK:
+            return overlaps
+        return replace(overlaps, status=Status.UNFAMILIAR, cause=STILL_TEACHING)
 
     def offer(self, stamp: int) -> None:
         """Keep the pipeline's latest frame, if teaching and it shows something new."""
@@ -94,4 +104,6 @@ class Teacher:
         else:
             self._saved = len(self._keyframes)
             response.success, response.message = True, f"Saved {self._saved} keyframes to {path}"
+            if self._teaching is not None:
+                response.message += f"; {STILL_TEACHING}"
         return response

@@ -1,4 +1,5 @@
 import shutil
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,15 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS is not sourced")
 
+from ament_index_python import get_package_prefix
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
 
 from cascade_cp_ros.data.messages import nanoseconds
+from cascade_cp_ros.errors import BAD_SETUP
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player
-from cascade_cp_ros.nodes.runtime import BAD_SETUP, message_type
+from cascade_cp_ros.nodes.runtime import message_type
 from cascade_cp_ros.perception.images import CompressedImage, RawImage, decode
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.perception.table_files import ModuleTables
@@ -148,6 +151,29 @@ def test_a_bad_setup_stops_start_up_with_its_cause(box, node, parameters, messag
     assert process.popen.wait(60) == BAD_SETUP
     assert message in process.output
     assert "Traceback" not in process.output
+
+
+def test_what_no_restart_mends_is_a_bad_setup(box, tmp_path, monkeypatch):
+    (tmp_path / "slip.yaml").write_text("calibration:\n  ros__parameters: [\n")
+    program = Path(get_package_prefix("cascade_cp_ros"), "lib/cascade_cp_ros/calibration")
+    slipped = box.spawn([sys.executable, str(program), "--ros-args", "--params-file", str(tmp_path / "slip.yaml")])
+    (tmp_path / "onnxruntime.py").write_text("import no_such_library")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    for process, cause in ((slipped, "slip.yaml"), (box.start("perception"), "no_such_library")):
+        assert (process.popen.wait(60), cause in process.output) == (BAD_SETUP, True)
+        assert "Traceback" not in process.output
+
+
+def test_the_governor_says_when_it_is_not_obeyed(rig):
+    pytest.importorskip("nav2_msgs")
+    speed_limit = message_type("nav2_msgs/msg/SpeedLimit")
+    rig.box.record(speed_limit, "speed_limit")
+    rig.box.node.create_publisher(speed_limit, "speed_limit", 5)
+    rig.box.start("governor")
+    namespace = rig.box.namespace
+    expected = f"arrive; nothing obeys {namespace}/overlap_lock; another node publishes on {namespace}/speed_limit"
+    rig.box.wait_for(lambda: expected in rig.health("governor")["message"], "the warnings")
+    assert rig.health("governor")["site_limit"] == "none"
 
 
 def test_the_governor_merges_the_sites_limit_and_refuses_unproven_methods(rig):

@@ -130,7 +130,8 @@ def test_teaching_on_the_robot(rig, tmp_path):
     assert not save().success
     assert rig.call(Trigger, "perception/start_teaching").success
     rig.box.wait_for(odometry.get_subscription_count, "odometry")
-    drive(rig.frames[:20])
+    answer = drive(rig.frames[:20])
+    assert (answer.status, answer.intervals[0].lower, "teaching" in answer.cause) == (Status.UNFAMILIAR, 0, True)
     assert rig.call(Trigger, "perception/stop_teaching").success
     assert save().success
     taught = KeyframeMap.open(tmp_path / "live.map")
