@@ -41,10 +41,6 @@ class Df2(TwoStage):
         decisions = decisions.clamp(self.problem.levels[0], self.problem.levels[-1])
         return (self.expected(inputs, decisions) - self.problem.cost(outcomes[..., None], decisions)).square().mean()
 
-    def fit(self, training: Examples, validation: Examples) -> "Df2":
-        super().fit(training, validation)
-        return self.tune(training, validation)
-
     def tune(self, training: Examples, validation: Examples) -> "Df2":
         # The forecast soon learns the rare, costly examples by heart, so it moves slowly.
         optimiser, plausible = torch.optim.Adam(self.parameters(recurse=False), 1e-2), self.decide(training.inputs)

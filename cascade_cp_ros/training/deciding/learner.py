@@ -14,6 +14,7 @@ from cascade_cp_ros.decision.planning import cheapest_plan
 from cascade_cp_ros.training.fitting import Standardise
 
 NODES = 64
+_WIDTH, _DROPOUT = 200, 0.4
 _CACHED = 500_000
 """Costs worked out at a time. Larger tensors fall out of the cache, and are several times slower."""
 
@@ -61,12 +62,12 @@ class Problem:
 class Network(nn.Module):
     """A least-squares forecast of each step, and a two-layer net that corrects it and gives its deviation."""
 
-    def __init__(self, examples: Examples, width: int = 200, dropout: float = 0.4) -> None:
+    def __init__(self, examples: Examples) -> None:
         super().__init__()
         (_, features), steps = examples.inputs.shape, examples.outcomes.shape[1]
         self.standardise, self.linear = Standardise(examples.inputs), nn.Linear(features, steps)
-        layers = [[nn.Linear(size, width), nn.ReLU(), nn.Dropout(dropout)] for size in (features, width)]
-        self.steps, last = steps, nn.Linear(width, 2 * steps)
+        layers = [[nn.Linear(size, _WIDTH), nn.ReLU(), nn.Dropout(_DROPOUT)] for size in (features, _WIDTH)]
+        self.steps, last = steps, nn.Linear(_WIDTH, 2 * steps)
         self.deep = nn.Sequential(*layers[0], *layers[1], last)
         last.weight.data *= 0.1
         x, y = self.standardise(examples.inputs), examples.outcomes

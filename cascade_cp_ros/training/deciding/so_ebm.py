@@ -33,10 +33,6 @@ class SoEbm(TwoStage):
             weights = self.kl_weight * posterior - (1 + self.kl_weight) * model
         return (self.problem.gaussian_cost(mean, deviation, best).sum() + (weights * energies).sum()) / len(inputs)
 
-    def fit(self, training: Examples, validation: Examples) -> "SoEbm":
-        super().fit(training, validation)
-        return self.tune(training, validation)
-
     def tune(self, training: Examples, validation: Examples) -> "SoEbm":
         """The energy loss soon overshoots, so the validation task loss says when to stop."""
         optimiser, best = self.optimiser(self.rate), self.problem.in_hindsight(training.outcomes)

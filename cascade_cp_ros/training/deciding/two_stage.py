@@ -27,4 +27,8 @@ class TwoStage(Learner):
             rounds=300,
             patience=30,
         )
+        return self.tune(training, validation)
+
+    def tune(self, training: Examples, validation: Examples) -> "TwoStage":
+        """Where a learner that starts from this forecast goes on to learn from the cost."""
         return self

@@ -62,10 +62,10 @@ class Course:
     """By station, drift and speed."""
 
 
-def _stations(rng: np.random.Generator, layout: Layout, count: int) -> tuple[list[Pose], list[float]]:
+def _stations(rng: np.random.Generator, layout: Layout) -> tuple[list[Pose], list[float]]:
     path, poses, turns = route(rng, layout, carried=False), [], []
     pose, _ = next(path)
-    for _ in range(count):
+    for _ in range(STATIONS):
         poses.append(pose)
         driven = turned = 0.0
         while driven + turned < SPACING:
@@ -83,11 +83,11 @@ def _astray(pose: Pose, drift: float, field_of_view: float) -> Pose:
     return strayed
 
 
-def survey_course(deployment: Deployment, assets: Assets, purpose: str, seed: int, stations: int = STATIONS) -> Course:
+def survey_course(deployment: Deployment, assets: Assets, purpose: str, seed: int) -> Course:
     rng, still = np.random.default_rng([PURPOSES.index(purpose), 20_000 + seed]), np.zeros(2)
     layout = lay_out(rng, assets)
     camera, side = Camera(rng, Renderer(layout), 200 * 150, 4 / 3, holes=False), rng.choice([-1, 1])
-    poses, turns = _stations(rng, layout, stations)
+    poses, turns = _stations(rng, layout)
     keyframes, surfaces = KeyframeMap(deployment.encoder_fingerprint), list[Surface]()
     teaching = Teaching(deployment.networks, keyframes, KEYFRAME_OVERLAP)
     for station, pose in enumerate(poses):
