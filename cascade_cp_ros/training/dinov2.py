@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 
 from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.perception.images import Pixels
-from cascade_cp_ros.training.quantisation import quantise
+from cascade_cp_ros.training.quantisation import Quantised, quantise
 
 BACKBONE = "facebook/dinov2-small"
 ROWS, COLUMNS, PATCH = 10, 14, 14
@@ -28,6 +28,9 @@ TAPS = (2, 4, 6)
 """The blocks whose patch tokens make the features. Later blocks are left out."""
 PIXEL_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 PIXEL_STD = np.array([0.229, 0.224, 0.225], np.float32)
+
+_CONTRIB = "com.microsoft"
+"""ONNX Runtime's own operators."""
 
 Weights = Mapping[str, NDArray[Any]]
 
@@ -72,24 +75,38 @@ class _Graph:
     def exact_linear(self, x: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
         return self.op("Add", self.op("MatMul", x, weight.T.astype(np.float32)), bias.astype(np.float32))
 
-    def linear(self, x: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
+    def linear(self, x: str, weight: NDArray[Any], bias: NDArray[Any], *, normalised: bool = False) -> str:
         """Only these products run in low precision. Sums, norms and softmax stay in 32 bits."""
-        self.linear_inputs.append(x)
         if self.precision == "int8":
-            layer = quantise(weight, bias, next(self._samples, None))
-            x = x if layer.gain is None else self.op("Mul", x, layer.gain)
-            return self.op(
-                "DynamicQuantizeMatMul", x, layer.levels, layer.scale, "", layer.bias, domain="com.microsoft"
-            )
+            x, layer = self._quantise(x, weight, bias, normalised=normalised)
+            return self.op("DynamicQuantizeMatMul", x, layer.levels, layer.scale, "", layer.bias, domain=_CONTRIB)
+        x = self.normalise(x) if normalised else x
+        self.linear_inputs.append(x)
         if self.precision == "fp16":
             half = self.op("MatMul", self.op("Cast", x, to=TensorProto.FLOAT16), weight.T.astype(np.float16))
             return self.op("Add", self.op("Cast", half, to=TensorProto.FLOAT), bias)
         return self.exact_linear(x, weight, bias)
 
-    def attend(self, packed: str) -> str:
-        query, key, value = (self.op("Slice", packed, [i * WIDTH], [(i + 1) * WIDTH], [2]) for i in range(3))
+    def _quantise(self, x: str, weight: NDArray[Any], bias: NDArray[Any], *, normalised: bool) -> tuple[str, Quantised]:
+        """A norm can centre and scale each channel for nothing, on the way to 8 bits."""
+        samples = next(self._samples)
+        if not normalised:
+            layer = quantise(weight, bias, samples)
+            return self.op("Mul", x, layer.gain), layer
+        centre = (samples.max(axis=0) + samples.min(axis=0)) / 2
+        layer = quantise(weight, bias + weight @ centre, samples - centre)
+        return self.normalise(x, layer.gain, -centre * layer.gain), layer
+
+    def attend(self, x: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
+        """The weights turn the normalised tokens into queries, keys and values."""
         if self.precision == "int8":
-            return self.op("MultiHeadAttention", query, key, value, num_heads=HEADS, scale=1.0, domain="com.microsoft")
+            x, layer = self._quantise(x, weight, bias, normalised=True)
+            levels, scale, zero = parts = [f"{x}_{part}" for part in ("levels", "scale", "zero")]
+            self.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], parts))
+            operands = levels, layer.levels, layer.bias, scale, layer.scale, "", zero
+            return self.op("QAttention", *operands, num_heads=HEADS, scale=1.0, domain=_CONTRIB)
+        packed = self.linear(x, weight, bias, normalised=True)
+        query, key, value = (self.op("Slice", packed, [i * WIDTH], [(i + 1) * WIDTH], [2]) for i in range(3))
         query, key, value = (
             self.op("Transpose", self.op("Reshape", x, [1, -1, HEADS, WIDTH // HEADS]), perm=order)
             for x, order in ((query, [0, 2, 1, 3]), (key, [0, 2, 3, 1]), (value, [0, 2, 1, 3]))
@@ -121,17 +138,19 @@ def _block(graph: _Graph, weights: Weights, index: int, x: str) -> str:
     def weight(name: str) -> NDArray[Any]:
         return weights[f"encoder.layer.{index}.{name}"]
 
-    def linear(x: str, *names: str, gain: Any = 1.0) -> str:
+    def layer(*names: str, gain: Any = 1.0, norm: str = "") -> tuple[NDArray[Any], NDArray[Any]]:
+        """One matrix and bias, with the scale and shift of the `norm` before it folded in."""
         gain = np.atleast_1d(gain).astype(np.float32)
         matrix, bias = (np.concatenate([weight(f"{name}.{part}") for name in names]) for part in ("weight", "bias"))
-        return graph.linear(x, matrix * gain[:, None], bias * gain)
+        if norm:
+            matrix, bias = matrix * weight(f"{norm}.weight"), bias + matrix @ weight(f"{norm}.bias")
+        return matrix * gain[:, None], bias * gain
 
-    normal = graph.normalise(x, weight("norm1.weight"), weight("norm1.bias"))
     parts = (f"attention.attention.{part}" for part in ("query", "key", "value"))
-    mixed = graph.attend(linear(normal, *parts, gain=np.repeat([(WIDTH // HEADS) ** -0.5, 1, 1], WIDTH)))
-    x = graph.op("Add", x, linear(mixed, "attention.output.dense", gain=weight("layer_scale1.lambda1")))
-    hidden = graph.gelu(linear(graph.normalise(x, weight("norm2.weight"), weight("norm2.bias")), "mlp.fc1"))
-    return graph.op("Add", x, linear(hidden, "mlp.fc2", gain=weight("layer_scale2.lambda1")))
+    mixed = graph.attend(x, *layer(*parts, gain=np.repeat([(WIDTH // HEADS) ** -0.5, 1, 1], WIDTH), norm="norm1"))
+    x = graph.op("Add", x, graph.linear(mixed, *layer("attention.output.dense", gain=weight("layer_scale1.lambda1"))))
+    hidden = graph.gelu(graph.linear(x, *layer("mlp.fc1", norm="norm2"), normalised=True))
+    return graph.op("Add", x, graph.linear(hidden, *layer("mlp.fc2", gain=weight("layer_scale2.lambda1"))))
 
 
 def _tokens(graph: _Graph, backbone: Weights) -> str:
@@ -154,7 +173,7 @@ def _linear_inputs(backbone: Weights, images: Sequence[Pixels]) -> list[NDArray[
 def build_encoder(backbone: Weights, neck: Weights | None, precision: str, images: Sequence[Pixels] = ()) -> bytes:
     """The encoder's ONNX file. Without a neck it gives the raw `tokens` that a neck is trained on.
 
-    Typical `images` let INT8 weights be rounded with more care.
+    INT8 needs typical `images`, to round its weights by.
     """
     graph = _Graph(precision, _linear_inputs(backbone, images) if images else ())
     tokens = _tokens(graph, backbone)
@@ -179,5 +198,5 @@ def _serialise(graph: _Graph, outputs: Mapping[str, list[int] | None]) -> bytes:
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in outputs.items()],
         graph.constants,
     )
-    operators = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
     return helper.make_model(body, opset_imports=operators, ir_version=8).SerializeToString()

@@ -13,7 +13,7 @@ from cascade_cp_ros.data.rooms import render_room
 from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.files import atomic
 from cascade_cp_ros.perception.devices import SUITED_PRECISION, working_device
-from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.perception.images import Pixels, decode
 from cascade_cp_ros.perception.model import MANIFEST, PROBE_TOLERANCE, Model
 from cascade_cp_ros.perception.table_files import ModuleTables
 from cascade_cp_ros.progress import progress
@@ -27,10 +27,14 @@ def write_reference(model: Model, weights: Path) -> None:
     model.reference_path.write_bytes(_encoder(weights, "fp32"))
 
 
+def rounding_images() -> list[Pixels]:
+    """Typical pictures. Their rooms are not the ones that the upstream table is measured on."""
+    rooms = (render_room("rounding", seed, frames=3, pace=0.6) for seed in range(12))
+    return [decode(frame.image, IMAGE_SIZE) for room in rooms for frame in room]
+
+
 def _encoder(weights: Path, precision: str) -> bytes:
-    # These rooms are not the ones that the upstream table is measured on.
-    rooms = (render_room("rounding", seed, frames=3, pace=0.6) for seed in range(12 if precision == "int8" else 0))
-    images = [decode(frame.image, IMAGE_SIZE) for room in rooms for frame in room]
+    images = rounding_images() if precision == "int8" else []
     return build_encoder(download_backbone(), np.load(weights / "neck.npz"), precision, images)
 
 

@@ -19,15 +19,12 @@ class Quantised:
     """int8, inputs x outputs."""
     scale: NDArray[Any]
     bias: NDArray[Any]
-    gain: NDArray[Any] | None = None
+    gain: NDArray[Any]
     """What each input channel must first be multiplied by."""
 
 
-def quantise(weight: NDArray[Any], bias: NDArray[Any], inputs: NDArray[Any] | None) -> Quantised:
-    """`weight` is outputs x inputs. Without sample `inputs`, each weight is simply rounded."""
-    if inputs is None:
-        scale = np.abs(weight).max(axis=1) / LEVELS + 1e-12
-        return Quantised(np.round(weight.T / scale).astype(np.int8), scale, bias)
+def quantise(weight: NDArray[Any], bias: NDArray[Any], inputs: NDArray[Any]) -> Quantised:
+    """`weight` is outputs x inputs, and `inputs` are typical ones."""
     # All input channels share one 8-bit range, so a few loud ones would drown the rest. Part of
     # their loudness moves into the weights.
     loudness = np.abs(inputs).max(axis=0)

@@ -20,7 +20,7 @@ from cascade_cp_ros.progress import progress
 from cascade_cp_ros.training.detector import collect, export_detector, fit_detector, held_out_rows
 from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
-from cascade_cp_ros.training.export import write_reference
+from cascade_cp_ros.training.export import rounding_images, write_reference
 from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.head import Head
 from cascade_cp_ros.training.head_fitting import fit_head
@@ -51,7 +51,7 @@ class Recipe:
 def _render(assets: Assets, seeds: range, paces: tuple[float, ...]) -> list[Room]:
     """Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise."""
     with tempfile.NamedTemporaryFile(suffix=".onnx") as backbone:
-        Path(backbone.name).write_bytes(build_encoder(download_backbone(), None, "int8"))
+        Path(backbone.name).write_bytes(build_encoder(download_backbone(), None, "int8", rounding_images()))
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(None, context, start_worker, (Path(backbone.name), assets)) as pool:
             rooms = progress(pool.map(describe_training_room, seeds, cycle(paces)), "Rendering rooms", len(seeds))

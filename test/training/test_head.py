@@ -27,6 +27,12 @@ def test_the_written_graph_is_dinov2(frames):
     assert np.allclose(ours, theirs, atol=2e-3)
 
 
+def test_the_int8_encoder_stays_near_the_reference(deployment, frames):
+    pixels = decode(frames[0].image, dinov2.IMAGE_SIZE)
+    exact, rounded = (each.encode(pixels).features for each in (deployment.model.reference(), deployment.networks))
+    assert 0 < np.linalg.norm(rounded - exact, axis=1).mean() < 0.2
+
+
 def test_the_shipped_head_is_small_and_the_same_in_torch(deployment, frames):
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 2_000_000
     head, networks = Head(), deployment.networks
