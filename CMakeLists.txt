@@ -20,11 +20,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
 # The generator owns the Python package and its top __init__.py, so the source goes in beside it.
 ament_get_python_install_dir(site_packages)
 set(python_package ${site_packages}/${PROJECT_NAME})
-foreach(folder calibration cli conformal data decision nodes perception training)
+foreach(folder calibration cli conformal decision model nodes offline perception simulation training)
   install(DIRECTORY ${PROJECT_NAME}/${folder} DESTINATION ${python_package} PATTERN "*.pyc" EXCLUDE)
 endforeach()
-install(DIRECTORY msg DESTINATION ${python_package}/data)
-foreach(module defaults errors files progress)
+install(DIRECTORY msg DESTINATION ${python_package}/offline)
+foreach(module arrays defaults errors files progress stamps)
   install(FILES ${PROJECT_NAME}/${module}.py DESTINATION ${python_package})
 endforeach()
 

@@ -17,8 +17,8 @@ setup(
     description=package.findtext("description"),
     license=package.findtext("license"),
     python_requires=">=3.10",
-    packages=[*find_packages(include=["cascade_cp_ros*"]), "cascade_cp_ros.data.msg"],
-    package_dir={"cascade_cp_ros.data.msg": "msg"},
+    packages=[*find_packages(include=["cascade_cp_ros*"]), "cascade_cp_ros.offline.msg"],
+    package_dir={"cascade_cp_ros.offline.msg": "msg"},
     package_data={"": ["py.typed", "*.html", "*.msg", "weights/*"]},
     install_requires=requirements("runtime"),
     extras_require={

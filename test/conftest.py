@@ -3,8 +3,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from cascade_cp_ros.data.rooms import render_room
-from cascade_cp_ros.training.default_model import deploy
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.simulation.rooms import render_room
 from support.commands import cascade_cp
 from support.recordings import write_tum
 

@@ -7,18 +7,18 @@ from mapie.regression import SplitConformalRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from transformers import Dinov2Model
 
-from cascade_cp_ros.calibration.evaluation import Evaluation
-from cascade_cp_ros.calibration.trials import labelled_queries, run_scene, true_overlaps
+from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.conformal import METHODS
-from cascade_cp_ros.data.labels import Surface
-from cascade_cp_ros.data.sources import open_recording
+from cascade_cp_ros.model import dinov2
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.offline.evaluation import Evaluation
+from cascade_cp_ros.offline.labels import Surface
+from cascade_cp_ros.offline.recordings.sources import open_recording
+from cascade_cp_ros.offline.trials import labelled_queries, run_scene, true_overlaps
 from cascade_cp_ros.perception.images import decode
-from cascade_cp_ros.perception.intervals import CascadeTables
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import match
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training import dinov2
-from cascade_cp_ros.training.default_model import deploy
 from suite.common import DATA, real_scenes, room
 
 COVERAGE, EVERY, PAIRS = 0.9, 10, 5

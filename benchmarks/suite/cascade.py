@@ -8,13 +8,14 @@ import onnx
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from cascade_cp_ros.calibration.evaluation import Evaluation
-from cascade_cp_ros.calibration.trials import run_scene
+from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.conformal import METHODS, Calibrator, Prediction, Table
-from cascade_cp_ros.perception.intervals import CascadeTables
+from cascade_cp_ros.model.shipped import SHIPPED
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.offline.evaluation import Evaluation
+from cascade_cp_ros.offline.export import export
+from cascade_cp_ros.offline.trials import run_scene
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.default_model import SHIPPED, deploy
-from cascade_cp_ros.training.export import export
 from suite.common import median_seconds, real_scenes, room
 
 COVERAGE, SCORES, REPEATS = 0.9, 1000, 30

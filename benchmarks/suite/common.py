@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cascade_cp_ros.data.frames import ReadOptions
-from cascade_cp_ros.data.rooms import render_room
-from cascade_cp_ros.data.rooms.assets import Assets, load_assets
-from cascade_cp_ros.data.sources import open_recording
+from cascade_cp_ros.offline.recordings.frames import ReadOptions
+from cascade_cp_ros.offline.recordings.sources import open_recording
+from cascade_cp_ros.simulation.rooms import render_room
+from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
 
 DATA = Path(os.environ.get("CASCADE_CP_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
 

@@ -5,11 +5,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from cascade_cp_ros.calibration.trials import teach_every
+from cascade_cp_ros.offline.trials import teach_every
 from cascade_cp_ros.perception.appearance import appearance
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.perception.uncertainty import evidence
+from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.training.detector import UNIT, fit_detector
 from cascade_cp_ros.training.fitting import Standardise, fit
@@ -72,7 +72,8 @@ def compare(deployment, examples, recordings):
         frame, networks = next(iter(recordings[0])), deployment.networks
         pipeline = Pipeline(deployment, teach_every(deployment, [frame], 1)[0])
         prediction, pixels = pipeline.perceive(0, frame.image).prediction, pipeline.latest[0]
-        calls = {"SDE-Net": lambda: deployment.model.detector.judge(appearance(pixels), prediction)} | {
+        detector = Detector(deployment.model.uncertainty_path)
+        calls = {"SDE-Net": lambda: detector.judge(appearance(pixels), prediction)} | {
             name: lambda rival=rival: rival(torch.tensor(evidence(appearance(pixels), prediction)))
             for name, rival in others.items()
         }

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cascade_cp_ros.calibration.evaluation import Evaluation
-from cascade_cp_ros.calibration.trials import run_scene
+from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.errors import ModelError
-from cascade_cp_ros.perception.devices import PROVIDERS
-from cascade_cp_ros.perception.intervals import CascadeTables
-from cascade_cp_ros.training.default_model import deploy
+from cascade_cp_ros.model.devices import PROVIDERS
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.offline.evaluation import Evaluation
+from cascade_cp_ros.offline.trials import run_scene
 from suite.common import bare_milliseconds, real_scenes, room
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.nodes.sandbox import sandbox
-from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.default_model import deploy
 from suite import peers
 from suite.common import bare_milliseconds, median_seconds
 from suite.stage import Stage, System

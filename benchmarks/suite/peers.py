@@ -12,11 +12,11 @@ import rclpy
 from builtin_interfaces.msg import Time
 from sensor_msgs.msg import Image
 
+from cascade_cp_ros.model import dinov2
+from cascade_cp_ros.model.folder import SHORTLIST
+from cascade_cp_ros.model.shipped import SHIPPED
+from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.msg import OverlapInterval, OverlapIntervalArray
-from cascade_cp_ros.perception.model import SHORTLIST
-from cascade_cp_ros.perception.table_files import ModuleTables
-from cascade_cp_ros.training import dinov2
-from cascade_cp_ros.training.default_model import SHIPPED
 
 
 def load(module, name):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from cascade_cp_ros.errors import DataError
-from cascade_cp_ros.training.deciding import Examples, Problem
+from cascade_cp_ros.training.learners import Examples, Problem
 from suite.common import DATA
 
 ZONE = ZoneInfo("America/New_York")

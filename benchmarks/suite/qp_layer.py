@@ -4,7 +4,7 @@ import cvxpy
 import torch
 from cvxpylayers.torch import CvxpyLayer
 
-from cascade_cp_ros.training.deciding import SoEbm
+from cascade_cp_ros.training.learners import SoEbm
 from suite.pjm import RAMP, SHORT, SPARE, cost, normal
 
 

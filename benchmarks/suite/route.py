@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from cascade_cp_ros.decision.governor import Rule
 from cascade_cp_ros.decision.policy import Policy
 from cascade_cp_ros.files import unused_path
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.deciding import LEARNERS
-from cascade_cp_ros.training.default_model import deploy
-from cascade_cp_ros.training.driving.course import survey_courses
-from cascade_cp_ros.training.driving.policies import gather, train_policy
-from cascade_cp_ros.training.driving.robot import Governed, draw_luck, drive
+from cascade_cp_ros.simulation.course import survey_courses
+from cascade_cp_ros.simulation.robot import Governed, draw_luck, drive
+from cascade_cp_ros.training.learners import LEARNERS
+from cascade_cp_ros.training.policies import gather, train_policy
 from suite.common import assets
 
 ROUTES, TUNING_TRIPS, TEST_TRIPS, RULES = 24, 12, 40, 100

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.deciding import Df2, SoEbm, TwoStage
+from cascade_cp_ros.training.learners import Df2, SoEbm, TwoStage
 from suite.common import median_seconds
 from suite.pjm import PROBLEM, split
 from suite.qp_layer import ThroughQp

@@ -9,21 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from cascade_cp_ros.calibration.evaluation import Evaluation
-from cascade_cp_ros.calibration.picking import pick_frames
-from cascade_cp_ros.calibration.trials import run_scene, teach_every, true_overlaps
+from cascade_cp_ros.calibration.feedback import Feedback
+from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.conformal import DriftMonitor
-from cascade_cp_ros.data.labels import Surface
-from cascade_cp_ros.data.sources import open_recording
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.offline.evaluation import Evaluation
+from cascade_cp_ros.offline.labels import Surface
+from cascade_cp_ros.offline.picking import pick_frames
+from cascade_cp_ros.offline.recordings.sources import open_recording
+from cascade_cp_ros.offline.trials import run_scene, teach_every, true_overlaps
 from cascade_cp_ros.perception.appearance import appearance
 from cascade_cp_ros.perception.drift import DriftWatch
-from cascade_cp_ros.perception.feedback import Feedback
-from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.uncertainty import evidence
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.default_model import deploy
 from cascade_cp_ros.training.detector import UNIT, collect, fit_detector, jitter
 from cascade_cp_ros.training.sde import fit_drift
 from cascade_cp_ros.training.train import Recipe

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from cascade_cp_ros.nodes.sandbox import sandbox
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.training.default_model import deploy
 from suite.stage import Stage, System
 
 MINUTES, WARM_UP_MINUTES, RATE = 20, 1, 30

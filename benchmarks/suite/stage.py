@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.stamps import nanoseconds
 from suite.common import room
 
 HERE = Path(__file__).parent

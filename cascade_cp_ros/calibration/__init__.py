@@ -1,0 +1,1 @@
+"""Estimates in, intervals out: what the calibration node does for each frame."""

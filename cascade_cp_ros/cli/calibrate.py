@@ -13,7 +13,7 @@ from cascade_cp_ros.errors import CascadeError, DataError
 from cascade_cp_ros.files import atomic, check_not_input, check_writable, in_cache
 
 if TYPE_CHECKING:
-    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
 app = Typer(help="Make one module's table from your own data.", no_args_is_help=True)
 
@@ -32,7 +32,7 @@ def upstream(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure what the deployed encoder changes, on unlabelled frames of ordinary driving."""
-    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
     _calibrate(data, ReadOptions(topic=topic), model, device, output, overwrite=overwrite)
 
@@ -67,12 +67,13 @@ def pick(
     overwrite: options.Overwrite = False,
 ) -> None:
     """List the frames most worth a label, by epistemic uncertainty. They suit training, and would bias a table."""
-    from cascade_cp_ros.calibration.picking import pick_frames
-    from cascade_cp_ros.data.frames import ReadOptions
-    from cascade_cp_ros.data.result_files import csv_writer, seconds
-    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.picking import pick_frames
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import open_recording
+    from cascade_cp_ros.offline.result_files import csv_writer
     from cascade_cp_ros.progress import progress
-    from cascade_cp_ros.training.default_model import deploy
+    from cascade_cp_ros.stamps import seconds
 
     check_not_input(output, data)
     recording = open_recording(data, ReadOptions(topic=topic, rate=rate))
@@ -93,13 +94,13 @@ def _calibrate(
     *,
     overwrite: bool,
 ) -> None:
-    from cascade_cp_ros.calibration.survey import Survey
+    from cascade_cp_ros.calibration.intervals import stretches_needed
     from cascade_cp_ros.cli.inspection import describe_model
-    from cascade_cp_ros.data.sources import open_recording
-    from cascade_cp_ros.perception.intervals import stretches_needed
-    from cascade_cp_ros.perception.model import MANIFEST, Model
+    from cascade_cp_ros.model.folder import MANIFEST, Model
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.measuring import Survey
+    from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.progress import progress
-    from cascade_cp_ros.training.default_model import deploy
 
     destination = output or folder
     if destination is None or in_cache(destination):

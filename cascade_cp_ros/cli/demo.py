@@ -22,8 +22,8 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Play DATA through the real nodes, on this host only, and score what they publish."""
-    from cascade_cp_ros.nodes.demo import open_demo_data, run_demo
-    from cascade_cp_ros.training.default_model import deploy
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.simulation.demo import open_demo_data, run_demo
 
     output = output or unused_path(Path("out", "demo.png"))
     check_writable(output, overwrite=overwrite)

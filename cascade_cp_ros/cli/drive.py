@@ -32,13 +32,13 @@ def teach(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Build a keyframe map. Given a map as DATA, encode it again for this model."""
-    from cascade_cp_ros.data.frames import ReadOptions
-    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.perception.images import decode
     from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
     from cascade_cp_ros.perception.teaching import Teaching
     from cascade_cp_ros.progress import progress
-    from cascade_cp_ros.training.default_model import deploy
 
     again = is_map(data)
     if not again:
@@ -84,16 +84,16 @@ def replay(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run the whole job offline, with no ROS."""
+    from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
     from cascade_cp_ros.conformal.methods import CASCADE_METHODS
-    from cascade_cp_ros.data.frames import ReadOptions
-    from cascade_cp_ros.data.result_files import Result, write_bag, write_csv
-    from cascade_cp_ros.data.sources import open_recording
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import open_recording
+    from cascade_cp_ros.offline.result_files import Result, write_bag, write_csv
     from cascade_cp_ros.perception.drift import DriftWatch
-    from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
     from cascade_cp_ros.progress import progress
-    from cascade_cp_ros.training.default_model import deploy
 
     if method not in CASCADE_METHODS:
         raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
@@ -145,9 +145,9 @@ def play(
     wait: Annotated[float, Option(help="Seconds to wait for a first subscriber.", min=0)] = 3.0,
 ) -> None:
     """Publish DATA as a camera, stamped with the present time."""
-    from cascade_cp_ros.data.frames import ReadOptions
-    from cascade_cp_ros.data.sources import open_recording
     from cascade_cp_ros.nodes.player import playing
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.progress import progress
 
     recording = open_recording(data, ReadOptions(topic=topic))

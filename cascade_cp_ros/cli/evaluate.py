@@ -35,12 +35,12 @@ def evaluate(
     from rich.console import Console
     from rich.table import Table
 
-    from cascade_cp_ros.calibration import report
-    from cascade_cp_ros.calibration.evaluation import Evaluation
-    from cascade_cp_ros.calibration.trials import run_scene
-    from cascade_cp_ros.data.sources import open_recording
-    from cascade_cp_ros.perception.intervals import CascadeTables
-    from cascade_cp_ros.training.default_model import deploy
+    from cascade_cp_ros.calibration.intervals import CascadeTables
+    from cascade_cp_ros.offline import report
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.evaluation import Evaluation
+    from cascade_cp_ros.offline.recordings.sources import open_recording
+    from cascade_cp_ros.offline.trials import run_scene
 
     output = output or unused_path(Path("report.html"))
     check_writable(output, overwrite=overwrite)

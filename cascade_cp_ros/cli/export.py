@@ -37,9 +37,9 @@ def export(
 ) -> None:
     """Build a model folder, and measure its upstream table on rendered rooms."""
     from cascade_cp_ros.cli.inspection import describe_model
-    from cascade_cp_ros.perception.model import Model
-    from cascade_cp_ros.training import export as exporting
-    from cascade_cp_ros.training.default_model import SHIPPED
+    from cascade_cp_ros.model.folder import Model
+    from cascade_cp_ros.model.shipped import SHIPPED
+    from cascade_cp_ros.offline import export as exporting
 
     made = exporting.export(
         output,

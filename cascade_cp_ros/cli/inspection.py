@@ -9,7 +9,7 @@ from cascade_cp_ros.cli import options
 from cascade_cp_ros.errors import CascadeError, DataError
 
 if TYPE_CHECKING:
-    from cascade_cp_ros.perception.model import Model
+    from cascade_cp_ros.model.folder import Model
 
 _COVERAGES = (0.9, 0.95, 0.99)
 
@@ -22,11 +22,11 @@ def inspect(
     device: options.OnDevice = options.Device.auto,
 ) -> None:
     """Say what a model folder, a map, a policy or a bag holds, and what does not fit."""
-    from cascade_cp_ros.data.sources import is_bag
     from cascade_cp_ros.decision.policy import HORIZON, Policy
+    from cascade_cp_ros.model.folder import MANIFEST
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.recordings.sources import is_bag
     from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
-    from cascade_cp_ros.perception.model import MANIFEST
-    from cascade_cp_ros.training.default_model import deploy
 
     if path is None or (path / MANIFEST).exists():
         deployment = deploy(path or model, device.value)
@@ -50,7 +50,7 @@ def inspect(
 
 def describe_model(model: "Model") -> bool:
     """Print each table's size and the coverages that they serve. False if a table is missing or stale."""
-    from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker, stretches_needed
+    from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker, stretches_needed
 
     print(f"Model {model.folder}: fingerprint {model.fingerprint}, shortlist of {model.shortlist}")
     whole = True
@@ -74,9 +74,9 @@ def describe_model(model: "Model") -> bool:
 
 
 def _describe_data(path: Path) -> None:
-    from cascade_cp_ros.data.bag_reader import Bag
-    from cascade_cp_ros.data.frames import ReadOptions
-    from cascade_cp_ros.data.sources import is_bag, open_recording
+    from cascade_cp_ros.offline.recordings.bag_reader import Bag
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import is_bag, open_recording
 
     if not path.exists():
         raise DataError(f"there is no {path}")

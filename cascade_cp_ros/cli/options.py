@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
-    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
 
 class Device(str, Enum):
@@ -67,7 +67,7 @@ def labelled(
     pose_frame: str | None,
     intrinsics: tuple[float, float, float, float] | None,
 ) -> "ReadOptions":
-    from cascade_cp_ros.data.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
     return ReadOptions(
         topic=topic,

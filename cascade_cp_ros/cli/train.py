@@ -33,7 +33,7 @@ def head(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train the head and its SDE-Net, and measure the downstream table on other rooms."""
-    from cascade_cp_ros.data.rooms.assets import load_assets
+    from cascade_cp_ros.simulation.rooms.assets import load_assets
     from cascade_cp_ros.training import train as training
 
     training.train(output, *load_assets(panoramas, furniture), training.Recipe().scaled(effort), overwrite=overwrite)
@@ -55,10 +55,10 @@ def policy(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn from simulated drives to slow down before a hard stretch of route."""
-    from cascade_cp_ros.data.rooms.assets import Assets, load_assets
-    from cascade_cp_ros.training.default_model import deploy
-    from cascade_cp_ros.training.driving.course import survey_courses
-    from cascade_cp_ros.training.driving.policies import gather, train_policy
+    from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.simulation.course import survey_courses
+    from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
+    from cascade_cp_ros.training.policies import gather, train_policy
 
     check_writable(output, overwrite=overwrite)
     if (panoramas is None) != (furniture is None):

@@ -1,0 +1,1 @@
+"""Intervals in, a speed limit and a lock out."""

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.decision.planning import cheapest_plan
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.files import FORMAT, check_format
+from cascade_cp_ros.model.devices import open_session
 from cascade_cp_ros.perception.appearance import SIZE
-from cascade_cp_ros.perception.devices import open_session
-from cascade_cp_ros.perception.images import Pixels, decode
+from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 
 HORIZON = 4

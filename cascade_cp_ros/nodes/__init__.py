@@ -1,0 +1,1 @@
+"""The ROS nodes: thin shells, and the only code that imports rclpy."""

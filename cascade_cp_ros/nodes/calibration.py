@@ -7,19 +7,21 @@ from typing import Any
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from cascade_cp_ros.calibration.feedback import Feedback
+from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker, withheld
+from cascade_cp_ros.calibration.messages import intervals_message
 from cascade_cp_ros.conformal.methods import CASCADE_METHODS
-from cascade_cp_ros.data.messages import intervals_message, nanoseconds, read_overlaps
 from cascade_cp_ros.defaults import COVERAGE, METHOD
 from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.model.folder import Model
+from cascade_cp_ros.model.shipped import default_folder
 from cascade_cp_ros.msg import OverlapArray, OverlapFeedback, OverlapIntervalArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
 from cascade_cp_ros.nodes.settings import Setting, declare
-from cascade_cp_ros.perception.feedback import Feedback
-from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker, withheld
-from cascade_cp_ros.perception.model import Model
+from cascade_cp_ros.perception.messages import read_overlaps
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
-from cascade_cp_ros.training.default_model import default_folder
+from cascade_cp_ros.stamps import nanoseconds
 
 SETTINGS = {
     "model": Setting("", "The perception node's model folder. Empty means the default model."),

@@ -11,7 +11,6 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.runtime import steady_timer
@@ -19,6 +18,7 @@ from cascade_cp_ros.perception.drawing import bound_colour, draw_match, keyframe
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.stamps import nanoseconds
 
 PERIOD = 0.2
 MAX_DOTS = 300

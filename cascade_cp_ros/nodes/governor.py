@@ -10,7 +10,6 @@ from typing import Any
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.decision.governor import SILENCE, Governor, Rule, merge
 from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.errors import CascadeError
@@ -21,6 +20,7 @@ from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.site_limit import SiteLimit
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.stamps import nanoseconds
 
 SETTINGS = {
     "slow_below": Setting(Rule.slow_below, "At this lower bound and under, the limit is min_percent.", (0.0, 1.0)),

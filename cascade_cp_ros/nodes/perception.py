@@ -9,8 +9,8 @@ from typing import Any
 import cv2
 from rclpy.node import Node
 
-from cascade_cp_ros.data.messages import nanoseconds, overlaps_message
 from cascade_cp_ros.defaults import FALSE_ALARM_RATE, KEYFRAME_OVERLAP, PAIRS
+from cascade_cp_ros.model.devices import PROVIDERS
 from cascade_cp_ros.msg import OverlapArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
@@ -18,13 +18,14 @@ from cascade_cp_ros.nodes.display import Display
 from cascade_cp_ros.nodes.runtime import message_type, run
 from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.teacher import Teacher
-from cascade_cp_ros.perception.devices import PROVIDERS
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.messages import overlaps_message
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.training.default_model import deploy
+from cascade_cp_ros.stamps import nanoseconds
 
 SETTINGS = {
     "map": Setting("", "The keyframe map. Empty starts with no keyframes, for teaching."),

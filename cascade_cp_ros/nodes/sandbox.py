@@ -17,10 +17,10 @@ from ament_index_python import get_package_prefix
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from cascade_cp_ros.data.frames import Frame
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.nodes.player import Player, paced
 from cascade_cp_ros.nodes.runtime import PROFILE_VARIABLES, ros
+from cascade_cp_ros.offline.recordings.frames import Frame
 
 _WAYS_OUT = (
     *PROFILE_VARIABLES,

@@ -11,14 +11,15 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_srvs.srv import Trigger
 
-from cascade_cp_ros.data.messages import nanoseconds, pose_values
-from cascade_cp_ros.data.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.nodes.runtime import ros_home
+from cascade_cp_ros.perception.messages import pose_values
 from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.teaching import Teaching
 from cascade_cp_ros.srv import SaveMap
+from cascade_cp_ros.stamps import nanoseconds
 
 STILL_TEACHING = "teaching is on, so any view would match; call stop_teaching before the robot drives itself"
 

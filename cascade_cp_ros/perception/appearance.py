@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.perception.images import Image, Pixels, decode
+from cascade_cp_ros.arrays import Pixels
+from cascade_cp_ros.perception.images import Image, decode
 
 SIZE = (196, 140)
 """Whatever the encoder's size, so that one detector serves every model."""

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.perception.images import Pixels
+from cascade_cp_ros.arrays import Pixels
 
 PANEL = (320, 240)
 _BANNER = 56

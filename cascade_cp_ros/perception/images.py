@@ -9,17 +9,13 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from cascade_cp_ros.arrays import Pixels, Size
 from cascade_cp_ros.errors import ImageError
 
 MAX_PIXELS = 4096 * 4096
 BLANK = "the picture is blank: the lens is covered, dark or dazzled"
 _BLANK_CONTRAST = 2.0
 """Grey levels of deviation between coarse cells."""
-
-Pixels = NDArray[Any]
-"""Rows x columns x RGB, 8 bits each."""
-Size = tuple[int, int]
-"""Width, height."""
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import ImageError, ModelError, StorageError
 from cascade_cp_ros.files import FORMAT, atomic, check_format
-from cascade_cp_ros.perception.images import CompressedImage, Pixels
-from cascade_cp_ros.perception.networks import Encoded
+from cascade_cp_ros.model.networks import Encoded
+from cascade_cp_ros.perception.images import CompressedImage
 
 _SCHEMA = """
 CREATE TABLE about (json TEXT NOT NULL);

@@ -2,16 +2,17 @@
 
 import numpy as np
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.conformal import Prediction
 from cascade_cp_ros.defaults import FALSE_ALARM_RATE, PAIRS
 from cascade_cp_ros.errors import ImageError, ModelError, StorageError
+from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.model.networks import Encoded, Networks
 from cascade_cp_ros.perception.appearance import appearance_of
-from cascade_cp_ros.perception.images import BLANK, Image, Pixels, decode, is_blank
+from cascade_cp_ros.perception.images import BLANK, Image, decode, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.model import Deployment
-from cascade_cp_ros.perception.networks import Encoded, Networks
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.uncertainty import STRANGE, is_strange
+from cascade_cp_ros.perception.uncertainty import STRANGE, Detector, is_strange
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
@@ -46,7 +47,7 @@ class Pipeline:
         self.latest: tuple[Pixels, Encoded] | None = None
         """The last frame, if it could be encoded."""
         self._pairs, self._detect_frozen = pairs, detect_frozen
-        self._detector = deployment.model.detector
+        self._detector = Detector(deployment.model.uncertainty_path)
         self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
         self._unchanged: tuple[bytes, int] = (b"", 0)
 

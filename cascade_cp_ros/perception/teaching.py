@@ -4,10 +4,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import ImageError
-from cascade_cp_ros.perception.images import BLANK, Pixels, is_blank
+from cascade_cp_ros.model.networks import Encoded, Networks
+from cascade_cp_ros.perception.images import BLANK, is_blank
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.networks import Encoded, Networks
 
 
 class Teaching:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.conformal import Prediction, conformal_quantile
 from cascade_cp_ros.errors import StorageError
-from cascade_cp_ros.perception.devices import open_session
-from cascade_cp_ros.perception.images import Pixels, is_featureless
+from cascade_cp_ros.model.devices import open_session
+from cascade_cp_ros.perception.images import is_featureless
 from cascade_cp_ros.perception.results import Uncertainty
 
 STRANGE = "the picture is unlike the calibration data: the lens may be covered, dark, dazzled, blurred or noisy"

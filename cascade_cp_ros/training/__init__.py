@@ -1,0 +1,1 @@
+"""Trains the networks. It is the only code that imports torch."""

@@ -11,17 +11,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cascade_cp_ros.calibration.trials import teach_every, true_overlaps
-from cascade_cp_ros.data.labels import Surface
-from cascade_cp_ros.data.rooms import render_room
-from cascade_cp_ros.data.rooms.assets import Assets
-from cascade_cp_ros.data.rooms.textures import snapshot
+from cascade_cp_ros.arrays import Pixels
+from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.offline.labels import Surface
+from cascade_cp_ros.offline.trials import teach_every, true_overlaps
 from cascade_cp_ros.perception.appearance import SIZE, appearance
-from cascade_cp_ros.perception.images import Pixels, RawImage, decode, is_blank
-from cascade_cp_ros.perception.model import Deployment
+from cascade_cp_ros.perception.images import RawImage, decode, is_blank
 from cascade_cp_ros.perception.pipeline import match
 from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.simulation.rooms import render_room
+from cascade_cp_ros.simulation.rooms.assets import Assets
+from cascade_cp_ros.simulation.rooms.textures import snapshot
 from cascade_cp_ros.training.faults import collage, faulty, ordinary
 from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.sde import SdeNet, fit_diffusion, fit_drift

@@ -11,13 +11,13 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from cascade_cp_ros.data.frames import Depth, Frame
-from cascade_cp_ros.data.labels import Surface
-from cascade_cp_ros.data.rooms import render_room
-from cascade_cp_ros.data.rooms.assets import Assets
-from cascade_cp_ros.perception.devices import open_session
+from cascade_cp_ros.model.devices import open_session
+from cascade_cp_ros.model.dinov2 import COLUMNS, IMAGE_SIZE, ROWS
+from cascade_cp_ros.offline.labels import Surface
+from cascade_cp_ros.offline.recordings.frames import Depth, Frame
 from cascade_cp_ros.perception.images import decode
-from cascade_cp_ros.training.dinov2 import COLUMNS, IMAGE_SIZE, ROWS
+from cascade_cp_ros.simulation.rooms import render_room
+from cascade_cp_ros.simulation.rooms.assets import Assets
 
 FRAMES = 24
 _worker: dict[str, Any] = {}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from cascade_cp_ros.perception.images import Pixels
+from cascade_cp_ros.arrays import Pixels
 
 Picture = NDArray[Any]
 """As `Pixels`, in floating point, and not yet clipped."""

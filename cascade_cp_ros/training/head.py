@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS
+from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS
 from cascade_cp_ros.training.neck import FEATURES, patch_centres
 
 CHANNELS = 32

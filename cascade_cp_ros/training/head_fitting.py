@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS
+from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS
 from cascade_cp_ros.training.examples import Room
 from cascade_cp_ros.training.fitting import fit
 from cascade_cp_ros.training.head import Details, Head

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, TAPS, WIDTH
+from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, TAPS, WIDTH
 from cascade_cp_ros.training.examples import Room
 from cascade_cp_ros.training.fitting import fit
 

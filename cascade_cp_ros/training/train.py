@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from cascade_cp_ros.calibration.survey import Survey
-from cascade_cp_ros.data.rooms import render_room
-from cascade_cp_ros.data.rooms.assets import Assets
 from cascade_cp_ros.files import atomic
-from cascade_cp_ros.perception.model import Deployment, Model
+from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
+from cascade_cp_ros.model.folder import Deployment, Model
+from cascade_cp_ros.offline.export import rounding_images, write_reference
+from cascade_cp_ros.offline.measuring import Survey
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.simulation.rooms import render_room
+from cascade_cp_ros.simulation.rooms.assets import Assets
 from cascade_cp_ros.training.detector import collect, export_detector, fit_detector, held_out_rows
-from cascade_cp_ros.training.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
-from cascade_cp_ros.training.export import rounding_images, write_reference
 from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.head import Head
 from cascade_cp_ros.training.head_fitting import fit_head

@@ -7,16 +7,16 @@ import numpy as np
 import onnx
 import pytest
 
-from cascade_cp_ros.calibration.survey import Survey
-from cascade_cp_ros.data.rooms import render_room
 from cascade_cp_ros.errors import CascadeError, DataError, ModelError
+from cascade_cp_ros.model.folder import Model
+from cascade_cp_ros.offline import export
+from cascade_cp_ros.offline.default_model import deploy
+from cascade_cp_ros.offline.measuring import Survey
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.model import Model
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.training import export
-from cascade_cp_ros.training.default_model import deploy
+from cascade_cp_ros.simulation.rooms import render_room
 from support.commands import cascade_cp, read_csv
 from support.images import encoded
 from support.recordings import MOUNT, write_bag, write_tum

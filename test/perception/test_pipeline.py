@@ -4,17 +4,17 @@ import cv2
 import numpy as np
 import pytest
 
-from cascade_cp_ros.calibration.trials import run_scene
+from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.conformal.methods import CASCADE_METHODS
-from cascade_cp_ros.data.rooms import render_room
 from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.offline.trials import run_scene
 from cascade_cp_ros.perception.images import CompressedImage, decode
-from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.teaching import Teaching
+from cascade_cp_ros.simulation.rooms import render_room
 from support.images import LOSSY, encoded
 
 

@@ -15,14 +15,14 @@ import pytest
 
 from cascade_cp_ros.errors import DeviceError, ModelError, StorageError
 from cascade_cp_ros.files import atomic
-from cascade_cp_ros.perception.devices import engine_folder
+from cascade_cp_ros.model.devices import engine_folder
+from cascade_cp_ros.model.folder import Model
+from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.model import Model
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.perception.table_files import ModuleTables
-from cascade_cp_ros.training.default_model import deploy
 
 
 def alter(graph):

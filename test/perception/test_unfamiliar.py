@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from cascade_cp_ros.calibration.feedback import Feedback
+from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.perception.drift import DriftWatch
-from cascade_cp_ros.perception.feedback import Feedback
 from cascade_cp_ros.perception.images import RawImage, decode
-from cascade_cp_ros.perception.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status

@@ -5,11 +5,11 @@ from itertools import cycle
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from cascade_cp_ros.data.messages import nanoseconds, time_message
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player, image_message
 from cascade_cp_ros.nodes.runtime import message_type
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.stamps import nanoseconds, time_message
 
 
 class Rig:

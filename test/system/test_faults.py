@@ -15,15 +15,15 @@ from ament_index_python import get_package_prefix
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.errors import BAD_SETUP
+from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player
 from cascade_cp_ros.nodes.runtime import message_type
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.images import CompressedImage, RawImage, decode
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.perception.table_files import ModuleTables
-from cascade_cp_ros.training.default_model import deploy
+from cascade_cp_ros.stamps import nanoseconds
 from support.commands import cascade_cp
 from support.images import encoded, raw
 

@@ -13,9 +13,9 @@ pytest.importorskip("nav2_msgs")
 from ament_index_python import get_package_share_directory
 from std_msgs.msg import Bool
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.stamps import nanoseconds
 from support.recordings import BagWriter
 
 try:

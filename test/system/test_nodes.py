@@ -18,12 +18,12 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from cascade_cp_ros.data.messages import nanoseconds
 from cascade_cp_ros.msg import OverlapFeedback, OverlapIntervalArray
 from cascade_cp_ros.perception.images import RawImage, decode, from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.srv import SaveMap
+from cascade_cp_ros.stamps import nanoseconds
 from support.commands import cascade_cp, read_csv
 
 

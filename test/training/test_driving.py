@@ -5,10 +5,10 @@ from cascade_cp_ros.decision.governor import Rule
 from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.training.deciding import LEARNERS
-from cascade_cp_ros.training.driving.course import DRIFTS, SPEEDS, Course, Sight
-from cascade_cp_ros.training.driving.policies import gather, train_policy
-from cascade_cp_ros.training.driving.robot import PATIENCE, RESCUE, Governed, draw_luck, drive
+from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
+from cascade_cp_ros.simulation.robot import PATIENCE, RESCUE, Governed, draw_luck, drive
+from cascade_cp_ros.training.learners import LEARNERS
+from cascade_cp_ros.training.policies import gather, train_policy
 
 
 def course(bend):

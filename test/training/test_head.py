@@ -6,11 +6,11 @@ import trimesh
 from PIL import Image
 from transformers import Dinov2Model
 
-from cascade_cp_ros.data.rooms.assets import load_assets
+from cascade_cp_ros.model import dinov2
+from cascade_cp_ros.model.shipped import SHIPPED
+from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.perception.images import decode
-from cascade_cp_ros.perception.table_files import ModuleTables
-from cascade_cp_ros.training import dinov2
-from cascade_cp_ros.training.default_model import SHIPPED
+from cascade_cp_ros.simulation.rooms.assets import load_assets
 from cascade_cp_ros.training.head import Head, fit_homography
 from cascade_cp_ros.training.neck import patch_centres
 from support.commands import cascade_cp

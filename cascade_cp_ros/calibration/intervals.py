@@ -1,0 +1,88 @@
+"""The per-frame work of the calibration node, which replay and evaluation share."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cascade_cp_ros.conformal import METHODS, Calibrator, examples_needed
+from cascade_cp_ros.conformal.methods import widen
+from cascade_cp_ros.defaults import COVERAGE, METHOD
+from cascade_cp_ros.errors import ModelError
+from cascade_cp_ros.model.folder import Model
+from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+
+RESERVE = 0.4
+"""Sites are harder than the rooms of their downstream table. The margin for an INT8 encoder hides that,
+and an exact encoder has none, so this share of the miscoverage is held back at every precision."""
+
+
+def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
+    count = len(overlaps.keyframes)
+    return Intervals(status, cause, np.zeros(count), np.ones(count))
+
+
+def stretches_needed(tables: ModuleTables, coverage: float) -> int:
+    """How many stretches like this module's own serve a coverage, if the other module has as many."""
+    return math.ceil(examples_needed(coverage, modules=2) * tables.stretches / tables.ranks[0].examples)
+
+
+@dataclass(frozen=True)
+class CascadeTables:
+    upstream: ModuleTables
+    downstream: ModuleTables
+
+    @classmethod
+    def load(cls, model: Model, device: str) -> "CascadeTables":
+        tables = cls(model.load_tables("upstream", device), model.load_tables("downstream", device))
+        if tables.upstream.reference != tables.downstream.reference:
+            stale = "upstream" if tables.downstream.reference == model.fingerprint else "downstream"
+            raise ModelError(
+                f"the two tables in {model.folder} belong to different models; {model.remedy(stale, device)}"
+            )
+        return tables
+
+
+class IntervalMaker:
+    """Margins are worked out once, so a frame costs the same whatever the tables' size."""
+
+    def __init__(self, tables: CascadeTables, method: str = METHOD, coverage: float = COVERAGE) -> None:
+        self.calibrators = [
+            Calibrator(method, coverage, upstream=upstream, downstream=downstream, reserve=RESERVE)
+            for upstream, downstream in zip(tables.upstream.ranks, tables.downstream.ranks, strict=False)
+        ]
+        self._method = METHODS[method]
+        self._clustered = self.calibrators[0].margin.clusters is not None
+        self._margins = np.array([calibrator.margin.overall for calibrator in self.calibrators])
+        self._served = _leading(np.isfinite(self._margins))
+        self._shortage = f"coverage {coverage} needs more calibration data: " + "; ".join(
+            f"{name} has {module.stretches} stretches, and about {stretches_needed(module, coverage)} are needed"
+            for name, module in (("upstream", tables.upstream), ("downstream", tables.downstream))
+        )
+        if self._served:
+            self._shortage = f"the tables serve only {self._served} pairs a frame; calibrate on a longer route"
+
+    def shortage(self, pairs: int) -> str:
+        """Why this many pairs cannot be served. Empty if they can."""
+        return self._shortage if pairs > self._served else ""
+
+    def bound(self, overlaps: Overlaps, extra: NDArray[Any] | float = 0.0) -> Intervals:
+        """`extra` is a further margin, from feedback."""
+        count = len(overlaps.keyframes)
+        if overlaps.status != Status.OK:
+            return withheld(overlaps, overlaps.status, overlaps.cause)
+        if count > self._served:
+            return withheld(overlaps, Status.UNCALIBRATED, self._shortage)
+        margins = self._margins[:count]
+        if self._clustered:
+            margins = np.ravel([each.margin_at(overlaps.descriptor[None]) for each in self.calibrators[:count]])
+        lower, upper = widen(self._method, overlaps.prediction, margins + extra)
+        return Intervals(Status.OK, "", np.maximum(lower, 0), np.minimum(upper, 1))
+
+
+def _leading(flags: Iterable[bool]) -> int:
+    return [*flags, False].index(False)

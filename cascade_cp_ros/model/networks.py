@@ -1,0 +1,121 @@
+"""An encoder and a head on one device. Features stay on that device between the two."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from cascade_cp_ros.arrays import Pixels, Size
+from cascade_cp_ros.conformal import Prediction
+from cascade_cp_ros.errors import DeviceError, ImageError, ModelError
+from cascade_cp_ros.model.devices import open_session
+
+_NOT_FINITE = "the model's output is not finite for this frame"
+
+
+@dataclass(frozen=True)
+class Encoded:
+    on_device: onnxruntime.OrtValue
+    descriptor: NDArray[Any]
+
+    @property
+    def features(self) -> NDArray[Any]:
+        return np.asarray(self.on_device.numpy()[0])
+
+
+def _check_names(graph: Path, session: onnxruntime.InferenceSession, inputs: set[str], outputs: set[str]) -> None:
+    has_inputs, has_outputs = ({end.name for end in ends} for ends in (session.get_inputs(), session.get_outputs()))
+    if has_inputs != inputs or not outputs <= has_outputs:
+        raise ModelError(
+            f"{graph} must take {sorted(inputs)} and give {sorted(outputs)}, "
+            f"but takes {sorted(has_inputs)} and gives {sorted(has_outputs)}"
+        )
+
+
+class Networks:
+    def __init__(
+        self, encoder: Path, head: Path, device: str, *, shortlist: int, threads: int = 0, half: bool = False
+    ) -> None:
+        self.device, self.shortlist = device, shortlist
+        self._memory = "cpu" if device == "cpu" else "cuda"
+        self._encoder = open_session(encoder, device, threads=threads, half=half)
+        self._head = open_session(head, device, threads=threads)
+        _check_names(encoder, self._encoder, {"image"}, {"features", "descriptor"})
+        _check_names(head, self._head, {"query", "keyframes"}, {"overlap"})
+        image = self._encoder.get_inputs()[0]
+        if (
+            image.type != "tensor(uint8)"
+            or len(image.shape) != 4
+            or not all(isinstance(n, int) for n in image.shape[1:])
+            or image.shape[3] != 3
+        ):
+            raise ModelError(f"{encoder} must take uint8 [1, height, width, 3], not {image.type} {image.shape}")
+        self.size: Size = (image.shape[2], image.shape[1])
+        self._given = {end.name for end in self._head.get_outputs()}
+        self._outputs = ["overlap", "lower", "upper"] if {"lower", "upper"} <= self._given else ["overlap"]
+        self._warm_up(f"{encoder} with {head}")
+
+    def encode(self, pixels: Pixels) -> Encoded:
+        binding = self._encoder.io_binding()
+        binding.bind_cpu_input("image", np.ascontiguousarray(pixels[None]))
+        binding.bind_output("features", self._memory)
+        binding.bind_output("descriptor", "cpu")
+        self._encoder.run_with_iobinding(binding)
+        features, on_host = binding.get_outputs()
+        descriptor = on_host.numpy().ravel()
+        length = np.linalg.norm(descriptor)
+        if not np.isfinite(length):
+            raise ImageError(_NOT_FINITE)
+        return Encoded(features, descriptor / max(length, np.float32(1e-12)))
+
+    def compare(self, query: Encoded, keyframes: NDArray[Any]) -> Prediction:
+        """One overlap for each keyframe. A head without quantiles gets a band of no width."""
+        outputs = np.array(self._run_head(query, keyframes, self._outputs), np.float64).reshape(-1, len(keyframes))
+        if not np.isfinite(outputs).all():
+            raise ImageError(_NOT_FINITE)
+        return Prediction(*np.broadcast_to(outputs.clip(0, 1), (3, len(keyframes))))
+
+    def shared_area(self, query: Encoded, keyframe: NDArray[Any]) -> NDArray[Any] | None:
+        """Two coarse maps, of the frame and of the keyframe, of what the other sees too."""
+        return self._run_head(query, keyframe[None], ["shared"])[0][0] if "shared" in self._given else None
+
+    def probe(self) -> NDArray[Any]:
+        """Overlaps among fixed views of a fixed pattern. Another numerical pipeline gives others."""
+        views = [self.encode(view) for view in _probe_views(self.size)]
+        keyframes = np.array([view.features for view in views])
+        return np.array([self.compare(view, keyframes).point for view in views])
+
+    def _run_head(self, query: Encoded, keyframes: NDArray[Any], outputs: list[str]) -> list[NDArray[Any]]:
+        binding = self._head.io_binding()
+        binding.bind_ortvalue_input("query", query.on_device)
+        binding.bind_cpu_input("keyframes", keyframes)
+        for name in outputs:
+            binding.bind_output(name, "cpu")
+        self._head.run_with_iobinding(binding)
+        return list(binding.copy_outputs_to_cpu())
+
+    def _warm_up(self, name: str) -> None:
+        """Run both ends of the range of shapes now, so that no engine is built during a drive."""
+        first, second, *_ = _probe_views(self.size)
+        try:
+            views = [self.encode(view) for view in (first, second, first)]
+            for count in (1, self.shortlist):
+                self.compare(views[0], np.array(count * [views[1].features]))
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            kind = ModelError if self.device == "cpu" else DeviceError
+            raise kind(f"cannot run {name} on {self.device}: {error}") from error
+        a, b, again = (view.features for view in views)
+        if np.abs(a - again).max() >= np.abs(a - b).max() / 10:
+            raise ModelError(f"{name} does not answer frames A, B, A with a, b, a on {self.device}")
+
+
+def _probe_views(size: Size) -> list[Pixels]:
+    """Three overlapping views of one patchwork, in integer arithmetic so that they never vary."""
+    width, height = size
+    y, x, channel = np.ogrid[:height, : 2 * width, :3]
+    cells = (x // 23 * 7919 + y // 19 * 104729 + channel * 31) ** 2 % 251 + (x // 7 * 613 + y // 9 * 389) ** 2 % 127
+    patchwork = (cells * 2 // 3).astype(np.uint8)
+    return [patchwork[:, start : start + width] for start in (0, width // 5, width // 2)]

@@ -1,0 +1,1 @@
+"""Work on recordings: labels, measuring tables, evaluating them, and the report."""

@@ -1,0 +1,32 @@
+"""Which frames of an unlabelled drive are most worth a label."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cascade_cp_ros.defaults import FALSE_ALARM_RATE
+from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.offline.recordings.frames import Frame
+from cascade_cp_ros.offline.views import Thinner
+from cascade_cp_ros.perception.uncertainty import Detector, is_strange
+
+
+class Pick(NamedTuple):
+    epistemic: float
+    frame: int
+    """Its place in the recording, from 0."""
+    stamp: int
+
+
+def pick_frames(deployment: Deployment, frames: Iterable[Frame], count: int) -> list[Pick]:
+    """The least familiar first, and one at most from a stretch of route.
+
+    UNFAMILIAR frames are left out: their intervals are withheld whatever is learnt of them.
+    """
+    detector = Detector(deployment.model.uncertainty_path)
+    thinner = Thinner(deployment.networks, detector, labelled=False)
+    threshold, picks = detector.threshold(FALSE_ALARM_RATE), dict[int, Pick]()
+    for view in thinner.thin(frames):
+        if not is_strange(view.pixels, view.epistemic, threshold):
+            pick = Pick(view.epistemic, thinner.frames - 1, view.stamp)
+            picks[view.stretch] = max(pick, picks.get(view.stretch, pick))
+    return sorted(picks.values(), reverse=True)[:count]

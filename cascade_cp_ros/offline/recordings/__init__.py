@@ -1,0 +1,1 @@
+"""Bags, folders and maps, each read as one stream of frames."""

@@ -1,0 +1,65 @@
+"""Writes a replay's results, as a CSV file or as a bag."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cascade_cp_ros.calibration.messages import intervals_message
+from cascade_cp_ros.files import atomic
+from cascade_cp_ros.perception.messages import overlaps_message
+from cascade_cp_ros.perception.results import NO_KEYFRAME, Intervals, Overlaps
+from cascade_cp_ros.stamps import seconds, time_message
+
+Result = tuple[int, Overlaps, Intervals]
+"""With the frame's stamp."""
+
+
+@contextmanager
+def csv_writer(path: Path, header: str, *, overwrite: bool) -> Iterator[Any]:
+    with atomic(path, overwrite=overwrite) as draft, draft.open("w", newline="") as file:
+        print(header, file=file)
+        yield csv.writer(file, lineterminator="\n")
+
+
+def write_csv(path: Path, results: Iterable[Result], *, overwrite: bool) -> None:
+    with csv_writer(path, "stamp,keyframe_stamp,rank,overlap,lower,upper,status", overwrite=overwrite) as writer:
+        for stamp, overlaps, intervals in results:
+            for rank, keyframe in enumerate(overlaps.keyframes):
+                taught = "" if keyframe == NO_KEYFRAME else seconds(overlaps.keyframe_stamps[rank])
+                values = (
+                    f"{column[rank]:.6f}" for column in (overlaps.prediction.point, intervals.lower, intervals.upper)
+                )
+                writer.writerow([seconds(stamp), taught, rank, *values, intervals.status.name])
+
+
+def write_bag(
+    path: Path, results: Iterable[Result], *, camera: str, pipeline: str, method: str, coverage: float, overwrite: bool
+) -> None:
+    """An MCAP bag that carries its message definitions."""
+    from rosbags.rosbag2 import StoragePlugin, Writer  # Slow to import, and a CSV file does without it.
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for definition in sorted(Path(__file__).with_name("msg").glob("*.msg")):
+        store.register(get_types_from_msg(definition.read_text(), f"cascade_cp_ros/msg/{definition.stem}"))
+    types = store.types.__getitem__
+    with (
+        atomic(path, overwrite=overwrite, marker="metadata.yaml") as draft,
+        Writer(draft, version=8, storage_plugin=StoragePlugin.MCAP) as writer,
+    ):
+        connections = [
+            writer.add_connection(topic, f"cascade_cp_ros/msg/{kind}", typestore=store)
+            for topic, kind in (("/overlap", "OverlapArray"), ("/overlap_intervals", "OverlapIntervalArray"))
+        ]
+        for stamp, overlaps, intervals in results:
+            header = types("std_msgs/msg/Header")(stamp=time_message(types, stamp), frame_id=camera)
+            messages = (
+                overlaps_message(types, header, overlaps, pipeline, np.asarray),
+                intervals_message(types, header, overlaps, intervals, method=method, coverage=coverage),
+            )
+            for connection, message in zip(connections, messages, strict=True):
+                writer.write(connection, stamp, store.serialize_cdr(message, connection.msgtype))

@@ -1,0 +1,1 @@
+"""Rendered rooms, drives through them, and the demo."""

@@ -1,0 +1,95 @@
+"""Collects a room's triangles and the surfaces painted on them."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+
+from cascade_cp_ros.simulation.rooms import textures
+from cascade_cp_ros.simulation.rooms.assets import Assets, Piece
+
+_HALVES = np.array([[0, 1, 2], [0, 2, 3]])
+_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
+BOX_FACES = np.array(
+    [
+        [[1, 1, 1], [1, -1, 1], [1, -1, 0], [1, 1, 0]],
+        [[-1, -1, 1], [-1, 1, 1], [-1, 1, 0], [-1, -1, 0]],
+        [[-1, 1, 1], [1, 1, 1], [1, 1, 0], [-1, 1, 0]],
+        [[1, -1, 1], [-1, -1, 1], [-1, -1, 0], [1, -1, 0]],
+        [[-1, -1, 1], [1, -1, 1], [1, 1, 1], [-1, 1, 1]],
+        [[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]],
+    ]
+) * [0.5, 0.5, 1]
+"""A unit box on the floor: four sides, top, bottom. Corners go clockwise from the top left."""
+
+
+class Mesh:
+    """Shapes are given in the frame of the last `stand_at`, with x to the front and z up."""
+
+    def __init__(self, rng: Generator, assets: Assets) -> None:
+        self.rng = rng
+        self.assets = assets
+        self.textures: list[textures.Texture] = []
+        self.triangles: list[NDArray[Any]] = []
+        self.uv: list[NDArray[Any]] = []
+        self.surfaces: list[NDArray[Any]] = []
+        self.glowing: set[int] = set()
+        self._painted: dict[tuple[str, int], int] = {}
+        self._variety = int(rng.integers(1, 5))
+        self.stand_at((0, 0, 0), 0)
+
+    def stand_at(self, origin: ArrayLike, turn: float) -> None:
+        self._origin = np.asarray(origin, float)
+        self._rotation = cv2.Rodrigues(np.array([0, 0, turn], float))[0]
+
+    def paint(self, texture: textures.Texture) -> int:
+        self.textures.append(texture)
+        return len(self.textures) - 1
+
+    def surface(self, kind: str) -> int:
+        """One of the room's few surfaces of this kind: as in real rooms, they repeat."""
+        choices = self._variety * (4 if kind == "picture" else 2 if kind == "body" else 1)
+        key = kind, int(self.rng.integers(choices))
+        if key not in self._painted:
+            panoramas, painters = self.assets.panoramas, textures.PAINTERS[kind]
+            if panoramas and self.rng.random() < {"picture": 0.6, "window": 0.3}.get(kind, 0):
+                texture = textures.snapshot(self.rng, panoramas[self.rng.integers(len(panoramas))])
+            else:
+                texture = painters[self.rng.integers(len(painters))](self.rng)
+            self._painted[key] = self.paint(texture)
+            if kind == "window":
+                self.glowing.add(self._painted[key])
+        return self._painted[key]
+
+    def add(self, triangles: NDArray[Any], uv: NDArray[Any], surface: int) -> None:
+        self.triangles.append(triangles @ self._rotation.T + self._origin)
+        self.uv.append(uv)
+        self.surfaces.append(np.full(len(triangles), surface))
+
+    def quads(self, corners: NDArray[Any], surface: int, repeat: float | None = None) -> None:
+        """The surface fills each quad once, or repeats every `repeat` metres."""
+        uv = np.broadcast_to(_SQUARE, (len(corners), 4, 2))
+        if repeat is not None:
+            uv = uv * np.linalg.norm(corners[:, [1, 3]] - corners[:, :1], axis=2)[:, None] / repeat
+        self.add(corners[:, _HALVES].reshape(-1, 3, 3), uv[:, _HALVES].reshape(-1, 3, 2), surface)
+
+    def box(self, base: ArrayLike, size: ArrayLike, surface: int, repeat: float | None = None) -> None:
+        self.quads(BOX_FACES * np.asarray(size) + np.asarray(base), surface, repeat)
+
+    def lathe(self, base: ArrayLike, radii: ArrayLike, height: float, surface: int) -> None:
+        """A closed round body, with these radii at even steps of its height."""
+        radius = np.concatenate([[0], np.asarray(radii), [0]])
+        z = np.concatenate([[0], np.linspace(0, height, len(radius) - 2), [height]])
+        u, v = np.meshgrid(np.linspace(0, 1, 13), 1 - z / height)
+        around = radius[:, None] * np.exp(2j * np.pi * u)
+        grid = np.stack([around.real, around.imag, (1 - v) * height, u, v], axis=-1)
+        cells = np.stack([grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:], grid[:-1, :-1]], axis=2)
+        halves = cells.reshape(-1, 4, 5)[:, _HALVES].reshape(-1, 3, 5)
+        self.add(halves[..., :3] + np.asarray(base), halves[..., 3:], surface)
+
+    def piece(self, piece: Piece) -> None:
+        texture = cv2.resize(piece.texture, (textures.TILE,) * 2, interpolation=cv2.INTER_AREA)
+        tint = self.rng.uniform(0.7, 1.6) * np.exp(0.15 * self.rng.normal(size=3)) / 255
+        self.add(piece.triangles, piece.uv, self.paint(texture * tint.astype(np.float32)))

@@ -1,1 +1,0 @@
-"""A simulated robot that repeats taught routes, and the speed policies that are learnt from it."""
