@@ -12,5 +12,3 @@ FOLDER_RATE = 10.0
 """Frames a second, for a folder of images."""
 FALSE_ALARM_RATE = 0.025
 """The share of ordinary frames that may be called UNFAMILIAR."""
-SAME_STRETCH = 0.5
-"""A stretch of route lasts while its frames share this much with its first."""

@@ -5,7 +5,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from cascade_cp_ros.offline.trials import teach_every
+from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.perception.appearance import appearance
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
@@ -51,7 +51,7 @@ def perceived(deployment, recordings):
     rng, seen = np.random.default_rng(0), {kind: [] for kind in ("sound", *FAULTS)}
     for recording in progress(recordings, "Spoiling frames"):
         frames = list(recording)
-        pipeline = Pipeline(deployment, teach_every(deployment, frames, 10)[0], pairs=1, detect_frozen=False)
+        pipeline = Pipeline(deployment, teach(deployment, frames, every=10).keyframes, pairs=1, detect_frozen=False)
         for index in rng.permutation(len(frames))[:FRAMES_A_SCENE]:
             for kind, rows in seen.items():
                 overlaps = pipeline.perceive(
@@ -70,7 +70,7 @@ def compare(deployment, examples, recordings):
             for name, rival in others.items()
         }
         frame, networks = next(iter(recordings[0])), deployment.networks
-        pipeline = Pipeline(deployment, teach_every(deployment, [frame], 1)[0])
+        pipeline = Pipeline(deployment, teach(deployment, [frame]).keyframes)
         prediction, pixels = pipeline.perceive(0, frame.image).prediction, pipeline.latest[0]
         detector = Detector(deployment.model.uncertainty_path)
         calls = {"SDE-Net": lambda: detector.judge(appearance(pixels), prediction)} | {

@@ -17,7 +17,8 @@ from cascade_cp_ros.offline.evaluation import Evaluation
 from cascade_cp_ros.offline.labels import Surface
 from cascade_cp_ros.offline.picking import pick_frames
 from cascade_cp_ros.offline.recordings.sources import open_recording
-from cascade_cp_ros.offline.trials import run_scene, teach_every, true_overlaps
+from cascade_cp_ros.offline.teaching import teach
+from cascade_cp_ros.offline.trials import run_scene, true_overlaps
 from cascade_cp_ros.perception.appearance import appearance
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -54,7 +55,8 @@ class Step(NamedTuple):
 def drive(deployment, recording, fault=None, laps=1):
     """One sound lap, then so many with the fault on the lens. Gives the frames, and a step for each."""
     frames = list(recording)
-    keyframes, surfaces = teach_every(deployment, frames, EVERY)
+    taught = teach(deployment, frames, every=EVERY)
+    keyframes, surfaces = taught.keyframes, taught.surfaces
     route = sound = [frame for index, frame in enumerate(frames) if index % EVERY]
     if fault:
         spoilt = [replace(frame, image=spoil(np.random.default_rng(0), frame.image, *fault)) for frame in sound]
@@ -66,7 +68,7 @@ def drive(deployment, recording, fault=None, laps=1):
         watch.offer(index * 10**8, overlaps)
         truth = true_overlaps(surface, surfaces, overlaps.keyframes) if surface else overlaps.prediction.point * np.nan
         rows = evidence(appearance(pipeline.latest[0]), overlaps.prediction)
-        steps.append(Step(overlaps, truth, rows, watch.stretches, bool(watch.cause)))
+        steps.append(Step(overlaps, truth, rows, watch.stretches.count, bool(watch.cause)))
     return route, steps
 
 

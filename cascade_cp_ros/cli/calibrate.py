@@ -141,6 +141,6 @@ def _calibrate(
     seen = survey.thinner
     print(
         f"Read {seen.frames} frames ({seen.unusable} unusable): "
-        f"{seen.views} distinct views in {seen.stretches} stretches of route"
+        f"{seen.views} distinct views in {seen.stretches.count} stretches of route"
     )
     describe_model(Model.open(destination))

@@ -12,7 +12,7 @@ from typer import Option
 
 from cascade_cp_ros.cli import options
 from cascade_cp_ros.defaults import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
-from cascade_cp_ros.errors import CascadeError, DataError, ImageError
+from cascade_cp_ros.errors import CascadeError, DataError
 from cascade_cp_ros.files import check_not_input, check_writable
 
 
@@ -32,12 +32,11 @@ def teach(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Build a keyframe map. Given a map as DATA, encode it again for this model."""
+    from cascade_cp_ros.offline import teaching
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.perception.images import decode
-    from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
-    from cascade_cp_ros.perception.teaching import Teaching
+    from cascade_cp_ros.perception.keyframes import is_map
     from cascade_cp_ros.progress import progress
 
     again = is_map(data)
@@ -47,18 +46,13 @@ def teach(
     reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
     recording = open_recording(data, reading)
     deployment = deploy(model, device.value)
-    keyframes = KeyframeMap(deployment.encoder_fingerprint, recording.world)
-    every = every or (1 if again else None)
-    teaching, skipped = Teaching(deployment.networks, keyframes, None if every else overlap), Counter[str]()
-    for index, frame in enumerate(progress(recording, "Teaching")):
-        try:
-            if index % (every or 1) == 0:
-                teaching.offer(frame.stamp, decode(frame.image, deployment.networks.size), frame.pose)
-        except ImageError as error:
-            if again:
-                raise DataError(f"keyframe {index} of {data} cannot be encoded again: {error}") from error
-            skipped[str(error)] += 1
-    for cause, count in skipped.items():
+    by_overlap = None if every or again else overlap
+    taught = teaching.teach(deployment, progress(recording, "Teaching"), every=every or 1, overlap=by_overlap)
+    keyframes = taught.keyframes
+    keyframes.world = recording.world
+    for cause, count in taught.skipped.items():
+        if again:
+            raise DataError(f"{count} keyframes of {data} cannot be encoded again: {cause}")
         print(f"Skipped {count} frames: {cause}", file=sys.stderr)
     if not len(keyframes):
         raise DataError(f"{data} has no usable frame")

@@ -17,7 +17,7 @@ from cascade_cp_ros.perception.messages import pose_values
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.teaching import Teaching
+from cascade_cp_ros.perception.teaching import KeyframeSelector
 from cascade_cp_ros.srv import SaveMap
 from cascade_cp_ros.stamps import nanoseconds
 
@@ -29,7 +29,7 @@ class Teacher:
 
     def __init__(self, node: Node, pipeline: Pipeline, overlap: float) -> None:
         self._node, self._pipeline = node, pipeline
-        self._rule = Teaching(pipeline.networks, pipeline.keyframes, overlap)
+        self._selector = KeyframeSelector(pipeline.networks, pipeline.keyframes, overlap)
         self._keyframes = pipeline.keyframes
         self._saved = len(self._keyframes)
         self._teaching: Any = None
@@ -51,7 +51,7 @@ class Teacher:
             return
         pixels, encoded = self._pipeline.latest
         try:
-            self._rule.offer(stamp, pixels, self._pose(stamp), encoded)
+            self._selector.offer(stamp, pixels, self._pose(stamp), encoded)
         except CascadeError as error:
             self._node.get_logger().error(str(error), throttle_duration_sec=5)
 

@@ -27,11 +27,11 @@ class Surface:
         self._pose = pose
 
     @classmethod
-    def of(cls, frame: Frame) -> "Surface | None":
+    def of(cls, frame: Frame, width: int = MAX_WIDTH) -> "Surface | None":
         """None for a frame that has no label: no pose, no depth, or too few readings."""
         if frame.depth is None or frame.pose is None:
             return None
-        surface = cls(frame.depth, frame.pose)
+        surface = cls(frame.depth, frame.pose, width)
         return surface if surface.read.mean() >= MIN_READINGS else None
 
     def seen_by(self, other: "Surface") -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:

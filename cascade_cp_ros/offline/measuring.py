@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import Prediction, Table
-from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.model.folder import Deployment, Model
 from cascade_cp_ros.model.networks import Encoded
@@ -21,6 +20,7 @@ from cascade_cp_ros.offline.views import Thinner, View
 from cascade_cp_ros.perception.appearance import change_between
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import match
+from cascade_cp_ros.perception.stretches import SAME_STRETCH
 from cascade_cp_ros.perception.uncertainty import Detector
 
 SPACINGS = (2, 5, 10)
@@ -131,9 +131,9 @@ class Survey:
                 f"none of the {seen.frames} frames is usable: each needs a valid image"
                 + ("" if self._deployment else ", a pose, and depth within 20 ms with at least 20% readings")
             )
-        if seen.stretches < MIN_STRETCHES or not self._queries:
+        if seen.stretches.count < MIN_STRETCHES or not self._queries:
             raise DataError(
-                f"the robot stands still, or nearly: {seen.frames} frames show only {seen.stretches} "
+                f"the robot stands still, or nearly: {seen.frames} frames show only {seen.stretches.count} "
                 "stretch(es) of route; record it driving"
             )
         check_agreement(self._agreements)

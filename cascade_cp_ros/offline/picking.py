@@ -7,7 +7,8 @@ from cascade_cp_ros.defaults import FALSE_ALARM_RATE
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.recordings.frames import Frame
 from cascade_cp_ros.offline.views import Thinner
-from cascade_cp_ros.perception.uncertainty import Detector, is_strange
+from cascade_cp_ros.perception.flags import flag
+from cascade_cp_ros.perception.uncertainty import Detector
 
 
 class Pick(NamedTuple):
@@ -26,7 +27,7 @@ def pick_frames(deployment: Deployment, frames: Iterable[Frame], count: int) -> 
     thinner = Thinner(deployment.networks, detector, labelled=False)
     threshold, picks = detector.threshold(FALSE_ALARM_RATE), dict[int, Pick]()
     for view in thinner.thin(frames):
-        if not is_strange(view.pixels, view.epistemic, threshold):
+        if not flag(view.pixels, view.epistemic, threshold):
             pick = Pick(view.epistemic, thinner.frames - 1, view.stamp)
             picks[view.stretch] = max(pick, picks.get(view.stretch, pick))
     return sorted(picks.values(), reverse=True)[:count]

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.defaults import SAME_STRETCH
-from cascade_cp_ros.errors import DataError, ImageError
+from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.labels import Surface, check_agreement, overlap
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
-from cascade_cp_ros.perception.images import CompressedImage, decode
+from cascade_cp_ros.offline.teaching import teach
+from cascade_cp_ros.perception.images import CompressedImage
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import NO_KEYFRAME, Overlaps
-from cascade_cp_ros.perception.teaching import Teaching
+from cascade_cp_ros.perception.stretches import Stretches
 from cascade_cp_ros.progress import progress
 
 
@@ -39,29 +39,13 @@ class Scene:
     trials: list[Trial]
 
 
-def teach_every(
-    deployment: Deployment, frames: Iterable[Frame], every: int
-) -> tuple[KeyframeMap, list[Surface | None]]:
-    """A map of frames 0, `every`, 2 `every`..., and what each keyframe truly saw."""
-    keyframes, surfaces = KeyframeMap(deployment.encoder_fingerprint), []
-    teaching = Teaching(deployment.networks, keyframes, None)
-    for frame in islice(frames, 0, None, every):
-        try:
-            teaching.offer(frame.stamp, decode(frame.image, deployment.networks.size), frame.pose)
-        except ImageError:
-            continue
-        surfaces.append(Surface.of(frame))
-    return keyframes, surfaces
-
-
 def labelled_queries(frames: Iterable[Frame], every: int) -> Iterator[tuple[int, Frame, Surface, int]]:
     """The labelled frames that are not keyframes, each with its index and its stretch of route by true overlap."""
-    first, stretch = None, -1
+    stretches = Stretches[Surface]()
     for index, frame in enumerate(frames):
         if index % every and (surface := Surface.of(frame)):
-            if first is None or overlap(surface, first) < SAME_STRETCH:
-                first, stretch = surface, stretch + 1
-            yield index, frame, surface, stretch
+            stretches.add(surface, partial(overlap, surface))
+            yield index, frame, surface, stretches.count - 1
 
 
 def true_overlaps(surface: Surface, surfaces: list[Surface | None], keyframes: Iterable[int]) -> NDArray[Any]:
@@ -70,7 +54,8 @@ def true_overlaps(surface: Surface, surfaces: list[Surface | None], keyframes: I
 
 
 def run_scene(deployment: Deployment, recording: Recording, *, every: int, pairs: int) -> Scene:
-    keyframes, surfaces = teach_every(deployment, recording, every)
+    taught = teach(deployment, recording, every=every)
+    keyframes, surfaces = taught.keyframes, taught.surfaces
     pipeline, trials, agreements = Pipeline(deployment, keyframes, pairs=pairs), [], []
     for _, frame, surface, stretch in labelled_queries(progress(recording, recording.name), every):
         overlaps = pipeline.perceive(frame.stamp, frame.image)

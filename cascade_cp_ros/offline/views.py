@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cascade_cp_ros.arrays import Pixels
-from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import ImageError
 from cascade_cp_ros.model.networks import Encoded, Networks
 from cascade_cp_ros.offline.labels import Surface
 from cascade_cp_ros.offline.recordings.frames import Frame
 from cascade_cp_ros.perception.appearance import appearance_of
-from cascade_cp_ros.perception.images import BLANK, decode, is_blank
+from cascade_cp_ros.perception.flags import check_not_blank
+from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.perception.stretches import Stretches
 from cascade_cp_ros.perception.uncertainty import Detector
 
 SAME_VIEW = 0.95
@@ -32,39 +33,43 @@ class View:
 
 
 class Thinner:
-    """Counts what it passes over, so that commands can say how much data they had."""
+    """Picks the distinct views, and counts what it passes over, so that commands can say how much data they had."""
 
     def __init__(self, networks: Networks, detector: Detector, *, labelled: bool) -> None:
         self._networks, self._detector, self._labelled = networks, detector, labelled
-        self.frames = self.unusable = self.views = self.stretches = 0
+        self.frames = self.unusable = self.views = 0
+        self.stretches = Stretches[Encoded]()
 
     def thin(self, frames: Iterable[Frame]) -> Iterator[View]:
-        marks: list[View] = []
+        """Give the distinct views of one drive, which begins a stretch of its own."""
+        self.stretches.first = last = None
         for frame in frames:
             self.frames += 1
-            surface = Surface.of(frame) if self._labelled else None
-            if self._labelled and surface is None:
-                self.unusable += 1
-                continue
             try:
-                pixels = decode(frame.image, self._networks.size)
-                if is_blank(pixels):
-                    raise ImageError(BLANK)
-                if marks and np.abs(pixels.astype(np.int16) - marks[1].pixels).mean() < _SAME_PIXELS:
-                    continue
-                encoded = self._networks.encode(pixels)
-                known = [mark.encoded.features for mark in marks] or 2 * [encoded.features]
-                prediction = self._networks.compare(encoded, np.array(known))
+                view = self._view(frame, last)
             except ImageError:
                 self.unusable += 1
                 continue
-            with_first, with_last = prediction.point
-            if marks and with_last > SAME_VIEW:
-                continue
-            starts_stretch = not marks or with_first < SAME_STRETCH
-            self.stretches += int(starts_stretch)
-            self.views += 1
-            epistemic = self._detector.judge(appearance_of(frame.image, pixels), prediction).epistemic[1]
-            view = View(frame.stamp, self.stretches, pixels, encoded, surface, float(epistemic))
-            marks = [view if starts_stretch else marks[0], view]
-            yield view
+            if view is not None:
+                self.views, last = self.views + 1, view
+                yield view
+
+    def _view(self, frame: Frame, last: View | None) -> View | None:
+        """Give None for a frame that adds nothing to the last view, and raise ImageError for an unusable one."""
+        surface = Surface.of(frame) if self._labelled else None
+        if self._labelled and surface is None:
+            raise ImageError("the frame has no label")
+        pixels = decode(frame.image, self._networks.size)
+        check_not_blank(pixels)
+        if last and np.abs(pixels.astype(np.int16) - last.pixels).mean() < _SAME_PIXELS:
+            return None
+        encoded = self._networks.encode(pixels)
+        # One run of the head serves both comparisons.
+        known = self.stretches.first or encoded, last.encoded if last else encoded
+        prediction = self._networks.compare(encoded, np.array([each.features for each in known]))
+        with_first, with_last = prediction.point
+        if last and with_last > SAME_VIEW:
+            return None
+        self.stretches.add(encoded, lambda _: with_first)
+        epistemic = self._detector.judge(appearance_of(frame.image, pixels), prediction).epistemic[1]
+        return View(frame.stamp, self.stretches.count, pixels, encoded, surface, float(epistemic))

@@ -5,12 +5,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import DriftMonitor
-from cascade_cp_ros.defaults import SAME_STRETCH
 from cascade_cp_ros.errors import ImageError, StorageError
 from cascade_cp_ros.perception.appearance import change_between
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
+from cascade_cp_ros.perception.stretches import Stretches
 
 _CAUSES = (
     "pictures have drifted from the upstream table's: check the lens and the light, or calibrate on this site",
@@ -26,8 +26,7 @@ class DriftWatch:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._monitors = [DriftMonitor(scores, _RUN_LENGTH) for scores in pipeline.upstream.signals.T if len(scores)]
-        self.stretches = 0
-        self._first: NDArray[Any] | None = None
+        self.stretches = Stretches[NDArray[Any]]()
         self._looked = -_PERIOD
 
     @property
@@ -45,14 +44,15 @@ class DriftWatch:
         if latest is None or overlaps.status == Status.INVALID or abs(stamp - self._looked) < _PERIOD:
             return
         self._looked = stamp
+        pixels, encoded = latest
         try:
-            if self._first is not None and self._pipeline.networks.compare(latest[1], self._first).point > SAME_STRETCH:
+            if not self.stretches.add(
+                encoded.features[None].copy(), lambda first: self._pipeline.networks.compare(encoded, first).point[0]
+            ):
                 return
             keyframe = decode(self._pipeline.keyframes.image(overlaps.keyframes[0]))
         except (ImageError, StorageError):
             return
-        self._first = latest[1].features[None].copy()
-        self.stretches += 1
-        signals = overlaps.uncertainty.epistemic[0], change_between(latest[0], keyframe)
+        signals = overlaps.uncertainty.epistemic[0], change_between(pixels, keyframe)
         for monitor, score in zip(self._monitors, signals, strict=False):
             monitor.update(score)

@@ -13,9 +13,6 @@ from cascade_cp_ros.arrays import Pixels, Size
 from cascade_cp_ros.errors import ImageError
 
 MAX_PIXELS = 4096 * 4096
-BLANK = "the picture is blank: the lens is covered, dark or dazzled"
-_BLANK_CONTRAST = 2.0
-"""Grey levels of deviation between coarse cells."""
 
 
 @dataclass(frozen=True)
@@ -98,21 +95,6 @@ def decode(image: Image, size: Size | None = None) -> Pixels:
     if size is not None:
         pixels = _resize(pixels, size)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
-
-
-def is_blank(pixels: Pixels) -> bool:
-    """Whether nothing but noise is left to see, as with a covered lens, darkness or full glare."""
-    return bool(_coarse(pixels).std() < _BLANK_CONTRAST)
-
-
-def is_featureless(pixels: Pixels) -> bool:
-    """Whether it shows only a smooth shade: light through a finger or a cloth, or a bare wall, which looks the same."""
-    coarse = _coarse(pixels).astype(np.float32)
-    return bool((coarse - cv2.blur(coarse, (3, 3)))[1:-1, 1:-1].std() < _BLANK_CONTRAST)
-
-
-def _coarse(pixels: Pixels) -> NDArray[Any]:
-    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (14, 10), interpolation=cv2.INTER_AREA)
 
 
 def decode_depth(image: RawImage) -> NDArray[np.float32]:

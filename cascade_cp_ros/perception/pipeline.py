@@ -9,10 +9,11 @@ from cascade_cp_ros.errors import ImageError, ModelError, StorageError
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.model.networks import Encoded, Networks
 from cascade_cp_ros.perception.appearance import appearance_of
-from cascade_cp_ros.perception.images import BLANK, Image, decode, is_blank
+from cascade_cp_ros.perception.flags import flag
+from cascade_cp_ros.perception.images import Image, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.uncertainty import STRANGE, Detector, is_strange
+from cascade_cp_ros.perception.uncertainty import Detector
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
@@ -67,10 +68,8 @@ class Pipeline:
         status, cause = Status.OK, ""
         if self._detect_frozen and self._frozen(stamp, pixels):
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
-        elif is_blank(pixels):
-            status, cause = Status.UNFAMILIAR, BLANK
-        elif self._threshold is not None and is_strange(pixels, uncertainty.epistemic[0], self._threshold):
-            status, cause = Status.UNFAMILIAR, STRANGE
+        elif cause := flag(pixels, uncertainty.epistemic[0], self._threshold):
+            status = Status.UNFAMILIAR
         stamps = [self.keyframes.stamps[index] for index in best]
         return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)
 

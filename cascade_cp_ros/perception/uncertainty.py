@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.conformal import Prediction, conformal_quantile
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.model.devices import open_session
-from cascade_cp_ros.perception.images import is_featureless
 from cascade_cp_ros.perception.results import Uncertainty
-
-STRANGE = "the picture is unlike the calibration data: the lens may be covered, dark, dazzled, blurred or noisy"
 
 
 def evidence(look: NDArray[Any], prediction: Prediction) -> NDArray[Any]:
@@ -22,10 +18,6 @@ def evidence(look: NDArray[Any], prediction: Prediction) -> NDArray[Any]:
     point, lower, upper = prediction
     said = np.transpose([point, point - lower, upper - point])
     return np.hstack([np.broadcast_to(look, (len(said), len(look))), said]).astype(np.float32)
-
-
-def is_strange(pixels: Pixels, epistemic: float, threshold: float) -> bool:
-    return bool(epistemic > threshold) or is_featureless(pixels)
 
 
 class Detector:

@@ -19,12 +19,12 @@ from cascade_cp_ros.defaults import KEYFRAME_OVERLAP
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.offline.labels import Surface, overlap
+from cascade_cp_ros.offline.recordings.frames import Frame
+from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.perception.appearance import SIZE
-from cascade_cp_ros.perception.images import RawImage, decode, is_blank
-from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
-from cascade_cp_ros.perception.teaching import Teaching
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import PURPOSES
 from cascade_cp_ros.simulation.rooms.assets import Assets
@@ -88,14 +88,13 @@ def survey_course(deployment: Deployment, assets: Assets, purpose: str, seed: in
     layout = lay_out(rng, assets)
     camera, side = Camera(rng, Renderer(layout), 200 * 150, 4 / 3, holes=False), rng.choice([-1, 1])
     poses, turns = _stations(rng, layout)
-    keyframes, surfaces = KeyframeMap(deployment.encoder_fingerprint), list[Surface]()
-    teaching = Teaching(deployment.networks, keyframes, KEYFRAME_OVERLAP)
-    for station, pose in enumerate(poses):
-        picture, depth = camera.capture(pose, still)
-        if not is_blank(pixels := decode(RawImage.from_pixels(picture), deployment.networks.size)):
-            teaching.offer(station, pixels, pose)
-        if len(keyframes) > len(surfaces):
-            surfaces.append(Surface(depth, pose, width=_LABEL_WIDTH))
+    captures = (camera.capture(pose, still) for pose in poses)
+    frames = (
+        Frame(station, RawImage.from_pixels(picture), poses[station], depth)
+        for station, (picture, depth) in enumerate(captures)
+    )
+    taught = teach(deployment, frames, overlap=KEYFRAME_OVERLAP, label_width=_LABEL_WIDTH)
+    keyframes, surfaces = taught.keyframes, [surface for surface in taught.surfaces if surface]
     pipeline = Pipeline(deployment, keyframes, pairs=1, detect_frozen=False)
     maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device))
 

@@ -20,7 +20,8 @@ from cascade_cp_ros.nodes.player import Player
 from cascade_cp_ros.nodes.sandbox import sandbox
 from cascade_cp_ros.offline.recordings.frames import ReadOptions, Recording
 from cascade_cp_ros.offline.recordings.sources import open_recording
-from cascade_cp_ros.offline.trials import labelled_queries, teach_every, true_overlaps
+from cascade_cp_ros.offline.teaching import teach
+from cascade_cp_ros.offline.trials import labelled_queries, true_overlaps
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import render_room
@@ -91,7 +92,8 @@ class DemoRun:
 
 
 def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoRun:
-    keyframes, surfaces = teach_every(deployment, progress(recording, "Teaching"), EVERY)
+    taught = teach(deployment, progress(recording, "Teaching"), every=EVERY)
+    keyframes, surfaces = taught.keyframes, taught.surfaces
     if not len(keyframes) or len(recording) < 3:
         raise DataError(f"{recording.name} has too few usable frames for a demo")
     with tempfile.TemporaryDirectory() as folder, sandbox() as box:

@@ -14,9 +14,11 @@ from torch import Tensor, nn
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.labels import Surface
-from cascade_cp_ros.offline.trials import teach_every, true_overlaps
+from cascade_cp_ros.offline.teaching import teach
+from cascade_cp_ros.offline.trials import true_overlaps
 from cascade_cp_ros.perception.appearance import SIZE, appearance
-from cascade_cp_ros.perception.images import RawImage, decode, is_blank
+from cascade_cp_ros.perception.flags import flag
+from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.pipeline import match
 from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
@@ -45,7 +47,7 @@ def _views(purpose: str, assets: Assets, rooms: int) -> list[Pixels]:
     """Frames of one room are alike, so a few come from each of many."""
     seeds = progress(range(30_000, 30_000 + _ROOMS_OF_VIEWS * rooms), "Rendering views")
     frames = (frame for seed in seeds for frame in render_room(purpose, seed, frames=3, pace=0.6, assets=assets))
-    return [picture for frame in frames if not is_blank(picture := decode(frame.image, SIZE))]
+    return [picture for frame in frames if not flag(picture := decode(frame.image, SIZE))]
 
 
 def _photograph(rng: np.random.Generator, assets: Assets) -> Pixels:
@@ -57,7 +59,8 @@ def _labelled_pairs(deployment: Deployment, assets: Assets, rooms: int) -> tuple
     networks, pairs, errors = deployment.networks, list[NDArray[Any]](), list[float]()
     for seed, pace in zip(progress(range(rooms), "Labelling pairs"), cycle((0.05, 0.12, 0.2, 0.3)), strict=False):
         frames = list(render_room("training", 10_000 + seed, frames=_FRAMES, pace=pace, assets=assets))
-        keyframes, surfaces = teach_every(deployment, frames, _EVERY)
+        taught = teach(deployment, frames, every=_EVERY)
+        keyframes, surfaces = taught.keyframes, taught.surfaces
         for index, frame in enumerate(frames):
             if index % _EVERY and len(keyframes) and (surface := Surface.of(frame)):
                 ranked, prediction = match(networks, keyframes, networks.encode(decode(frame.image, networks.size)))

@@ -13,7 +13,7 @@ from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.teaching import Teaching
+from cascade_cp_ros.perception.teaching import KeyframeSelector
 from cascade_cp_ros.simulation.rooms import render_room
 from support.images import LOSSY, encoded
 
@@ -100,7 +100,7 @@ def test_a_blank_frame_is_unfamiliar_and_is_never_taught(pipeline, tables, level
     intervals = IntervalMaker(tables).bound(pipeline.perceive(0, encoded(noise, "rgb8")))
     assert (intervals.status, list(intervals.lower), list(intervals.upper)) == (Status.UNFAMILIAR, 5 * [0], 5 * [1])
     with pytest.raises(ImageError, match="blank"):
-        Teaching(pipeline.networks, KeyframeMap(""), None).offer(0, pipeline.latest[0], None)
+        KeyframeSelector(pipeline.networks, KeyframeMap(""), None).offer(0, pipeline.latest[0], None)
 
 
 def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):

@@ -66,7 +66,7 @@ def test_drift_counts_stretches_so_a_parked_robot_raises_no_alarm(pipeline, fram
         return watch
 
     parked = watched(15 * [changed(frames[3], haze)])
-    assert (parked.stretches, parked.cause) == (1, "")
+    assert (parked.stretches.count, parked.cause) == (1, "")
     route = 3 * frames[::8]
     assert not watched([frame.image for frame in route]).cause
     assert watched([changed(frame, haze) for frame in route]).cause
