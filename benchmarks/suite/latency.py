@@ -33,7 +33,7 @@ def interval_costs(deployment):
         estimates, truths = rng.random((2, size))
         tables = CascadeTables(
             *(
-                replace(module, ranks=5 * [Table(estimates, truths)])
+                replace(module, by_match_rank=5 * [Table(estimates, truths)])
                 for module in (shipped.upstream, shipped.downstream)
             )
         )

@@ -75,7 +75,7 @@ def prepare(folder, keyframes):
 
 
 def calibration_pairs():
-    ranks = ModuleTables.load(SHIPPED / "downstream.npz").ranks[:5]
+    ranks = ModuleTables.load(SHIPPED / "downstream.npz").by_match_rank[:5]
     return np.concatenate([(table.predicted.point, table.target.point) for table in ranks], axis=1)
 
 

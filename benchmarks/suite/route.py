@@ -15,8 +15,8 @@ from cascade_cp_ros.decision.policy import Policy
 from cascade_cp_ros.files import unused_path
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.simulation.course import survey_courses
-from cascade_cp_ros.simulation.robot import Governed, draw_luck, drive
+from cascade_cp_ros.simulation.course import precompute_courses
+from cascade_cp_ros.simulation.robot import Governed, draw_disturbances, drive
 from cascade_cp_ros.training.learners import LEARNERS
 from cascade_cp_ros.training.policies import gather, train_policy
 from suite.common import assets
@@ -42,10 +42,12 @@ class Setting(NamedTuple):
 
 
 def trips(setting, courses, count):
-    """Each route's mean losses and seconds. Every setting meets the same luck."""
+    """Each route's mean losses and seconds. Every setting meets the same disturbances."""
     return np.array(
         [
-            np.mean([drive(course, draw_luck(course, seed), setting.pilot(course)) for seed in range(count)], axis=0)
+            np.mean(
+                [drive(course, draw_disturbances(course, seed), setting.pilot(course)) for seed in range(count)], axis=0
+            )
             for course in courses
         ]
     )
@@ -120,7 +122,7 @@ def plot(curves, chosen, path):
 def run():
     deployment = deploy(None)
     tuning, test = (
-        survey_courses(deployment, kind, purpose, range(ROUTES))
+        precompute_courses(deployment, kind, purpose, range(ROUTES))
         for kind, purpose in zip(assets(), ("training", "test"), strict=True)
     )
     with tempfile.TemporaryDirectory() as folder:

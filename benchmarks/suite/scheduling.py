@@ -60,7 +60,7 @@ def run():
                 trained["QP layer"],
             )
             timing = {
-                "likelihood_epoch_seconds": epoch_seconds(ours, ours.surprise, *training),
+                "likelihood_epoch_seconds": epoch_seconds(ours, ours.negative_log_likelihood, *training),
                 "so_ebm_epoch_seconds": epoch_seconds(ours, ours.decision_loss, *columns),
                 "qp_layer_epoch_seconds": epoch_seconds(peer, peer.decision_loss, *columns),
                 "so_ebm_effective_samples": ours.effective_samples,

@@ -15,14 +15,14 @@ REMEMBERED = 9000
 
 
 class Feedback:
-    """Each rank has its own promise, and so its own margin."""
+    """Each match rank has its own promise, and so its own margin."""
 
     def __init__(self, coverage: float, *, narrows: bool = False) -> None:
         self._margins: dict[int, AdaptiveMargin] = defaultdict(lambda: AdaptiveMargin(coverage, narrows=narrows))
         self._published: OrderedDict[int, bytes] = OrderedDict()
 
     def extra(self, pairs: int) -> NDArray[Any]:
-        return np.array([self._margins[rank].extra for rank in range(pairs)])
+        return np.array([self._margins[match_rank].extra for match_rank in range(pairs)])
 
     def bound(self, maker: IntervalMaker, stamp: int, overlaps: Overlaps) -> Intervals:
         extra = self.extra(len(overlaps.keyframes))
@@ -38,10 +38,10 @@ class Feedback:
     def learn(self, stamp: int, keyframe: int, truth: float) -> bool:
         """False if no such interval stood, or it is forgotten, or its truth was told before."""
         columns = np.frombuffer(self._published.get(stamp, b""), np.float32).reshape(4, -1).copy()
-        for rank in np.flatnonzero(columns[0] == keyframe):
-            _, lower, upper, used = columns[:, rank].tolist()
-            self._margins[int(rank)].update(max(lower - truth, truth - upper), used)
-            columns[0, rank] = np.nan
+        for match_rank in np.flatnonzero(columns[0] == keyframe):
+            _, lower, upper, used = columns[:, match_rank].tolist()
+            self._margins[int(match_rank)].update(max(lower - truth, truth - upper), used)
+            columns[0, match_rank] = np.nan
             self._published[stamp] = columns.tobytes()
             return True
         return False

@@ -28,7 +28,7 @@ def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
 
 def stretches_needed(tables: ModuleTables, coverage: float) -> int:
     """How many stretches like this module's own serve a coverage, if the other module has as many."""
-    return math.ceil(examples_needed(coverage, modules=2) * tables.stretches / tables.ranks[0].examples)
+    return math.ceil(examples_needed(coverage, modules=2) * tables.stretches / tables.by_match_rank[0].examples)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ class IntervalMaker:
     def __init__(self, tables: CascadeTables, method: str = METHOD, coverage: float = COVERAGE) -> None:
         self.calibrators = [
             Calibrator(method, coverage, upstream=upstream, downstream=downstream, reserve=RESERVE)
-            for upstream, downstream in zip(tables.upstream.ranks, tables.downstream.ranks, strict=False)
+            for upstream, downstream in zip(
+                tables.upstream.by_match_rank, tables.downstream.by_match_rank, strict=False
+            )
         ]
         self._method = METHODS[method]
         self._clustered = self.calibrators[0].margin.clusters is not None

@@ -98,7 +98,7 @@ def _calibrate(
     from cascade_cp_ros.cli.inspection import describe_model
     from cascade_cp_ros.model.folder import MANIFEST, Model
     from cascade_cp_ros.offline.default_model import deploy
-    from cascade_cp_ros.offline.measuring import Survey
+    from cascade_cp_ros.offline.measuring import TableBuilder
     from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.progress import progress
 
@@ -123,10 +123,10 @@ def _calibrate(
     if output is not None:
         check_writable(output, overwrite=overwrite, marker=MANIFEST)
 
-    survey = Survey(model, None if reading.labelled else deployment)
+    builder = TableBuilder(model, None if reading.labelled else deployment)
     for recording in recordings:
-        survey.add(progress(recording, recording.name))
-    tables = survey.tables(", ".join(Path(recording.name).name for recording in recordings))
+        builder.add(progress(recording, recording.name))
+    tables = builder.tables(", ".join(Path(recording.name).name for recording in recordings))
     if output is None:
         if table.exists() and (needed := stretches_needed(tables, COVERAGE)) > tables.stretches:
             raise CascadeError(
@@ -138,7 +138,7 @@ def _calibrate(
         with atomic(output, overwrite=overwrite, marker=MANIFEST) as draft:
             shutil.copytree(model.folder, draft)
             tables.save(draft / table.name, overwrite=True)
-    seen = survey.thinner
+    seen = builder.thinner
     print(
         f"Read {seen.frames} frames ({seen.unusable} unusable): "
         f"{seen.views} distinct views in {seen.stretches.count} stretches of route"

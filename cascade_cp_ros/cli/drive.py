@@ -116,7 +116,7 @@ def replay(
             output,
             results(),
             camera=recording.camera,
-            pipeline=deployment.fingerprint,
+            fingerprint=deployment.fingerprint,
             method=method,
             coverage=coverage,
             overwrite=overwrite,

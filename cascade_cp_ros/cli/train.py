@@ -56,7 +56,7 @@ def policy(
 ) -> None:
     """Learn from simulated drives to slow down before a hard stretch of route."""
     from cascade_cp_ros.offline.default_model import deploy
-    from cascade_cp_ros.simulation.course import survey_courses
+    from cascade_cp_ros.simulation.course import precompute_courses
     from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
     from cascade_cp_ros.training.policies import gather, train_policy
 
@@ -64,6 +64,6 @@ def policy(
     if (panoramas is None) != (furniture is None):
         raise CascadeError("give both --panoramas and --furniture, or neither")
     assets = load_assets(panoramas, furniture)[0] if panoramas and furniture else Assets()
-    courses = survey_courses(deploy(model, device.value), assets, "training", range(routes))
+    courses = precompute_courses(deploy(model, device.value), assets, "training", range(routes))
     train_policy(output, gather(courses), learner.value, caution, overwrite=overwrite)
     print(f"Wrote {output}. Next: launch with governor:=true policy:={output}")

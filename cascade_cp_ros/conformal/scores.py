@@ -72,7 +72,7 @@ class Scores:
         rest.sort()
         self.main = Sorted(rest[: len(rest) - len(apart)], block)
 
-    def foresee(self, rank: int) -> float:
+    def estimate_at_rank(self, rank: int) -> float:
         """The tuning part's guess at the main part's score of this rank. It makes none far out in its tail."""
         index = (rank - 1) * len(self.tuning) // len(self.main.values)
         return float(self.tuning[index]) if index < len(self.tuning) - _TAIL else math.inf
@@ -107,7 +107,7 @@ def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level, reserve
     level = exact_coverage(coverage)
 
     def width_on_tuning(ranks: tuple[int, int]) -> float:
-        return upstream.foresee(ranks[0]) + downstream.foresee(ranks[1])
+        return upstream.estimate_at_rank(ranks[0]) + downstream.estimate_at_rank(ranks[1])
 
     first, second = upstream.main, downstream.main
     shares = [max(share, Fraction(str(reserve))) for share in _SHARES]

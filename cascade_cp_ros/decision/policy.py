@@ -38,7 +38,7 @@ def route_profile(keyframes: KeyframeMap) -> NDArray[Any]:
     return np.transpose([lasted, np.log1p([corners(decode(keyframes.image(i), SIZE)) for i in range(len(keyframes))])])
 
 
-class Outlook:
+class PolicyFeatures:
     """Makes the policy's input, for training and on the robot alike."""
 
     def __init__(self, profile: NDArray[Any]) -> None:
@@ -57,7 +57,7 @@ class Outlook:
 
 
 class Policy:
-    """An ONNX graph from an outlook to the expected cost of each speed at each keyframe."""
+    """An ONNX graph from the features to the expected cost of each speed at each keyframe."""
 
     def __init__(self, path: Path) -> None:
         self._session = open_session(path, "cpu", threads=1)
@@ -72,9 +72,9 @@ class Policy:
     def describe(percents: list[float], reach: int) -> dict[str, str]:
         return {"policy": json.dumps({"format": FORMAT, "percents": percents, "reach": reach})}
 
-    def advise(self, outlook: NDArray[np.float32]) -> float:
+    def advise(self, features: NDArray[np.float32]) -> float:
         """The first limit of the best plan, in percent."""
-        (costs,) = self._session.run(None, {"outlook": outlook[None]})
+        (costs,) = self._session.run(None, {"outlook": features[None]})
         return self.percents[cheapest_plan(costs, self._reach)[0, 0]]
 
 
@@ -82,10 +82,10 @@ class Adviser:
     """A policy on one map."""
 
     def __init__(self, policy: Policy, keyframes: KeyframeMap) -> None:
-        self._policy, self._stamps, self._outlook = policy, keyframes.stamps, Outlook(route_profile(keyframes))
+        self._policy, self._stamps, self._features = policy, keyframes.stamps, PolicyFeatures(route_profile(keyframes))
 
     def advise(self, now: float, keyframe: int, stamp: int, interval: Interval, percent: float) -> float | None:
         """None for a keyframe that is not in this map."""
         if not 0 <= keyframe < len(self._stamps) or self._stamps[keyframe] != stamp:
             return None
-        return self._policy.advise(self._outlook.update(now, keyframe, interval, percent))
+        return self._policy.advise(self._features.update(now, keyframe, interval, percent))

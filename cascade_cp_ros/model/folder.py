@@ -142,7 +142,7 @@ class Deployment:
                 + model.remedy("downstream", device)
             )
         upstream = model.load_tables("upstream", device)
-        if upstream.pipeline != self.fingerprint:
+        if upstream.deployment != self.fingerprint:
             raise ModelError(
                 f"the upstream table in {model.folder} belongs to another model; {model.remedy('upstream', device)}"
             )

@@ -83,7 +83,7 @@ class Networks:
         return self._run_head(query, keyframe[None], ["shared"])[0][0] if "shared" in self._given else None
 
     def probe(self) -> NDArray[Any]:
-        """Overlaps among fixed views of a fixed pattern. Another numerical pipeline gives others."""
+        """Overlaps among fixed views of a fixed pattern. Other arithmetic gives others."""
         views = [self.encode(view) for view in _probe_views(self.size)]
         keyframes = np.array([view.features for view in views])
         return np.array([self.compare(view, keyframes).point for view in views])

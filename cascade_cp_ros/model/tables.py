@@ -1,4 +1,4 @@
-"""One module's tables on disk: one for each rank, and what they were measured on."""
+"""One module's tables on disk: one for each match rank, and what they were measured on."""
 
 import json
 import zipfile
@@ -14,14 +14,17 @@ from cascade_cp_ros.conformal import Table
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.files import FORMAT, atomic, check_format
 
+_ABOUT = {"reference": "reference", "pipeline": "deployment", "rule": "rule", "source": "source"}
+"""The field that each stored key holds."""
+
 
 @dataclass(frozen=True)
 class ModuleTables:
-    ranks: list[Table]
-    """Picking the best of many keyframes biases its estimate, so each rank is calibrated alone."""
+    by_match_rank: list[Table]
+    """Picking the best of many keyframes biases its estimate, so each match rank is calibrated alone."""
     reference: str
     """The fingerprint of the reference encoder, the head and the shortlist."""
-    pipeline: str
+    deployment: str
     """For upstream tables, the fingerprint of those with the deployed encoder and its device."""
     probes: NDArray[Any]
     rule: str
@@ -32,17 +35,17 @@ class ModuleTables:
 
     @property
     def stretches(self) -> int:
-        best = self.ranks[0]
+        best = self.by_match_rank[0]
         return len(best) if best.stretches is None else int(best.stretches.max()) + 1
 
     def save(self, path: Path, *, overwrite: bool) -> None:
-        about = {key: getattr(self, key) for key in ("reference", "pipeline", "rule", "source")}
+        about = {key: getattr(self, name) for key, name in _ABOUT.items()}
         arrays: dict[str, Any] = {
-            f"{rank}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
-            for rank, table in enumerate(self.ranks)
+            f"{match_rank}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
+            for match_rank, table in enumerate(self.by_match_rank)
             for name, array in table.to_arrays().items()
         }
-        manifest = json.dumps({"format": FORMAT, "ranks": len(self.ranks), "about": about})
+        manifest = json.dumps({"format": FORMAT, "ranks": len(self.by_match_rank), "about": about})
         with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
             np.savez_compressed(file, manifest=manifest, probes=self.probes, signals=self.signals, **arrays)
 
@@ -53,12 +56,13 @@ class ModuleTables:
                 arrays = dict(np.load(file, allow_pickle=False))
             manifest = json.loads(str(arrays["manifest"]))
             check_format(path, manifest["format"])
-            ranks = [
+            by_match_rank = [
                 Table.from_arrays(
-                    {key.split(".")[1]: array for key, array in arrays.items() if key.startswith(f"{rank}.")}
+                    {key.split(".")[1]: array for key, array in arrays.items() if key.startswith(f"{match_rank}.")}
                 )
-                for rank in range(manifest["ranks"])
+                for match_rank in range(manifest["ranks"])
             ]
-            return cls(ranks, probes=arrays["probes"], signals=arrays["signals"], **manifest["about"])
+            about = {name: manifest["about"][key] for key, name in _ABOUT.items()}
+            return cls(by_match_rank, probes=arrays["probes"], signals=arrays["signals"], **about)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

@@ -62,7 +62,7 @@ class CalibrationNode(Node):
     def _load(self) -> None:
         model = Model.open(self._folder)
         loaded = [CascadeTables.load(model, device) for device in model.precisions]
-        self._tables |= {tables.upstream.pipeline: tables for tables in loaded}
+        self._tables |= {tables.upstream.deployment: tables for tables in loaded}
         self._prepare()
 
     def _prepare(self) -> None:

@@ -17,7 +17,7 @@ from cascade_cp_ros.nodes.camera import Camera
 from cascade_cp_ros.nodes.display import Display
 from cascade_cp_ros.nodes.runtime import message_type, run
 from cascade_cp_ros.nodes.settings import Setting, declare
-from cascade_cp_ros.nodes.teacher import Teacher
+from cascade_cp_ros.nodes.teaching import TeachingServices
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import from_message
@@ -64,18 +64,18 @@ class PerceptionNode(Node):
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
-        self._teacher = Teacher(self, self._pipeline, settings["keyframe_overlap"])
+        self._teaching = TeachingServices(self, self._pipeline, settings["keyframe_overlap"])
         self._display = Display(self, self._pipeline, settings["marker_frame"])
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 
     def destroy_node(self) -> None:
-        self._teacher.rescue()
+        self._teaching.rescue()
         super().destroy_node()
 
     def _on_frame(self, message: Any, dropped: int) -> None:
         start, stamp = time.monotonic(), nanoseconds(message.header.stamp)
-        overlaps = self._teacher.withhold(self._pipeline.perceive(stamp, from_message(message)))
+        overlaps = self._teaching.withhold(self._pipeline.perceive(stamp, from_message(message)))
         self._publisher.publish(
             overlaps_message(message_type, message.header, overlaps, self._deployment.fingerprint, _floats)
         )
@@ -90,7 +90,7 @@ class PerceptionNode(Node):
             self._problem = overlaps.cause
             self._diagnostics.warn_once(overlaps.cause)
         self._drift.offer(stamp, overlaps)
-        self._teacher.offer(stamp)
+        self._teaching.offer(stamp)
         self._display.offer(stamp)
 
     def _health(self) -> diagnostics.Health:

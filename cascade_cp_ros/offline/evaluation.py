@@ -45,11 +45,11 @@ class Evaluation:
         self._labelled = np.isfinite(truth)
         self.truth = truth[self._labelled]
         columns = [
-            (index, number, trial.stretch * len(scenes) + number, rank, trial.overlaps.status)
+            (index, number, trial.stretch * len(scenes) + number, match_rank, trial.overlaps.status)
             for index, (number, trial) in enumerate(self.trials)
-            for rank in range(len(trial.truth))
+            for match_rank in range(len(trial.truth))
         ]
-        self.trial, self.scene, self.stretch, self.rank, status = np.array(columns)[self._labelled].T
+        self.trial, self.scene, self.stretch, self.match_rank, status = np.array(columns)[self._labelled].T
         self.flagged = status != Status.OK
         self.prediction = Prediction(*self._rows([trial.overlaps.prediction for _, trial in self.trials]))
 
@@ -67,11 +67,11 @@ class Evaluation:
 
     def shortage(self, coverage: float) -> str:
         """Why the default method would publish UNCALIBRATED at this coverage. Empty if it would not."""
-        return IntervalMaker(self.tables, coverage=coverage).shortage(int(self.rank.max()) + 1)
+        return IntervalMaker(self.tables, coverage=coverage).shortage(int(self.match_rank.max()) + 1)
 
     def score(self, bounds: NDArray[Any], *, best: bool = False, scene: int | None = None) -> Figures | None:
         """None if no such pair has a label."""
-        rows = (self.rank == 0) if best else np.ones(len(self.rank), bool)
+        rows = (self.match_rank == 0) if best else np.ones(len(self.match_rank), bool)
         if scene is not None:
             rows &= self.scene == scene
         return figures(self.truth[rows], bounds[0, rows], bounds[1, rows], self.stretch[rows]) if rows.any() else None
@@ -79,10 +79,10 @@ class Evaluation:
     def costs(self, method: str, coverage: float) -> dict[str, float] | None:
         """The mean width that each module adds, before clipping. None if the tables are too small."""
         maker = IntervalMaker(self.tables, method, coverage)
-        if maker.shortage(self.rank.max() + 1):
+        if maker.shortage(self.match_rank.max() + 1):
             return None
         margins = np.array([(each.margin.overall, each.margin.upstream) for each in maker.calibrators])
-        overall, upstream = 2 * margins[self.rank].mean(axis=0)
+        overall, upstream = 2 * margins[self.match_rank].mean(axis=0)
         band = self.prediction.upper - self.prediction.lower if maker.calibrators[0].method.uses_quantiles else 0
         return {"encoder": float(upstream), "head": float(np.mean(band) + overall - upstream)}
 
@@ -93,8 +93,8 @@ class Evaluation:
         """This method needs system-level labels, so it gets those of the other stretches."""
         bounds = np.array([np.zeros_like(self.truth), np.ones_like(self.truth)])
         fold = np.unique(self.stretch, return_inverse=True)[1] % _FOLDS
-        for rank in np.unique(self.rank):
-            same = (self.rank == rank) & ~self.flagged
+        for match_rank in np.unique(self.match_rank):
+            same = (self.match_rank == match_rank) & ~self.flagged
             for number in np.unique(fold[same]):
                 held_out, others = same & (fold == number), same & (fold != number)
                 if others.any():

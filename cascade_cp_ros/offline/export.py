@@ -15,7 +15,7 @@ from cascade_cp_ros.model.devices import SUITED_PRECISION, working_device
 from cascade_cp_ros.model.dinov2 import IMAGE_SIZE, build_encoder, download_backbone
 from cascade_cp_ros.model.folder import MANIFEST, PROBE_TOLERANCE, Model
 from cascade_cp_ros.model.tables import ModuleTables
-from cascade_cp_ros.offline.measuring import Survey
+from cascade_cp_ros.offline.measuring import TableBuilder
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import render_room
@@ -48,11 +48,11 @@ def _copy_graph(source: Path, destination: Path) -> None:
 
 
 def measure_upstream(model: Model, device: str) -> None:
-    survey = Survey(model, model.deploy(device))
+    builder = TableBuilder(model, model.deploy(device))
     for seed in progress(range(UPSTREAM_ROOMS), "Measuring the upstream table"):
         pace = (0.08, 0.16, 0.24)[seed % 3]
-        survey.add(render_room("upstream", seed, frames=UPSTREAM_FRAMES, pace=pace))
-    survey.tables(f"{UPSTREAM_ROOMS} rendered rooms").save(model.upstream_path(device), overwrite=True)
+        builder.add(render_room("upstream", seed, frames=UPSTREAM_FRAMES, pace=pace))
+    builder.tables(f"{UPSTREAM_ROOMS} rendered rooms").save(model.upstream_path(device), overwrite=True)
 
 
 def _adopt_downstream(model: Model, weights: Path) -> None:

@@ -41,10 +41,10 @@ class _Query:
     descriptor: NDArray[Any]
     predicted: NDArray[Any]
     target: NDArray[Any]
-    """Both are point, lower and upper, by rank."""
+    """Both are point, lower and upper, by match rank."""
 
 
-class Survey:
+class TableBuilder:
     """With a deployment it measures the upstream tables; without, the downstream ones."""
 
     def __init__(self, model: Model, deployment: Deployment | None = None) -> None:
@@ -65,26 +65,30 @@ class Survey:
 
     def tables(self, source: str) -> ModuleTables:
         self._check()
-        ranks = []
-        for rank in range(max(query.predicted.shape[1] for query in self._queries)):
-            queries = [query for query in self._queries if rank < query.predicted.shape[1]]
-            predicted, target = np.array([(q.predicted[:, rank], q.target[:, rank]) for q in queries]).transpose(
-                1, 2, 0
-            )
+        by_match_rank = []
+        for match_rank in range(max(query.predicted.shape[1] for query in self._queries)):
+            queries = [query for query in self._queries if match_rank < query.predicted.shape[1]]
+            predicted, target = np.array(
+                [(q.predicted[:, match_rank], q.target[:, match_rank]) for q in queries]
+            ).transpose(1, 2, 0)
             stretches, features = (
                 [query.stretch for query in queries],
                 np.array([query.descriptor for query in queries]),
             )
-            ranks.append(Table(Prediction(*predicted), Prediction(*target), stretches=stretches, features=features))
+            by_match_rank.append(
+                Table(Prediction(*predicted), Prediction(*target), stretches=stretches, features=features)
+            )
         rule = (
             f"a shortlist of {self._model.shortlist}, ranked by the head; a keyframe every "
             f"{', '.join(map(str, SPACINGS))} distinct views, or closer on short routes; "
             f"one frame in {OFF_ROUTE_EVERY} off the route; up to {QUERIES_A_STRETCH} frames a stretch"
         )
-        pipeline = self._deployment.fingerprint if self._deployment else ""
+        deployed = self._deployment.fingerprint if self._deployment else ""
         on_route = [query.signals for query in self._queries if query.target[0, 0] > SAME_STRETCH]
         signals = np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2)
-        return ModuleTables(ranks, self._model.fingerprint, pipeline, self._picker.probe(), rule, source, signals)
+        return ModuleTables(
+            by_match_rank, self._model.fingerprint, deployed, self._picker.probe(), rule, source, signals
+        )
 
     def _measure(self, leg: list[View]) -> Iterator[_Query]:
         @cache

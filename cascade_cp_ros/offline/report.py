@@ -81,13 +81,13 @@ def _misses(evaluation: Evaluation, coverage: float) -> list[dict[str, Any]]:
     misses = []
     for row in worst_first[firsts][:MISSES]:
         number, trial = evaluation.trials[evaluation.trial[row]]
-        scene, rank = evaluation.scenes[number], evaluation.rank[row]
+        scene, match_rank = evaluation.scenes[number], evaluation.match_rank[row]
         misses.append(
             {
                 "frame": _inline(trial.picture.data, "jpeg"),
-                "keyframe": _inline(scene.keyframes.image(trial.overlaps.keyframes[rank]).data, "png"),
+                "keyframe": _inline(scene.keyframes.image(trial.overlaps.keyframes[match_rank]).data, "png"),
                 "result": f"True {evaluation.truth[row]:.2f}, interval {lower[row]:.2f} to {upper[row]:.2f}",
-                "place": f"{scene.name} at {trial.stamp / 1e9:.2f} s, rank {rank}",
+                "place": f"{scene.name} at {trial.stamp / 1e9:.2f} s, rank {match_rank}",
             }
         )
     return misses

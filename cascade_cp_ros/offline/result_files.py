@@ -28,16 +28,24 @@ def csv_writer(path: Path, header: str, *, overwrite: bool) -> Iterator[Any]:
 def write_csv(path: Path, results: Iterable[Result], *, overwrite: bool) -> None:
     with csv_writer(path, "stamp,keyframe_stamp,rank,overlap,lower,upper,status", overwrite=overwrite) as writer:
         for stamp, overlaps, intervals in results:
-            for rank, keyframe in enumerate(overlaps.keyframes):
-                taught = "" if keyframe == NO_KEYFRAME else seconds(overlaps.keyframe_stamps[rank])
+            for match_rank, keyframe in enumerate(overlaps.keyframes):
+                taught = "" if keyframe == NO_KEYFRAME else seconds(overlaps.keyframe_stamps[match_rank])
                 values = (
-                    f"{column[rank]:.6f}" for column in (overlaps.prediction.point, intervals.lower, intervals.upper)
+                    f"{column[match_rank]:.6f}"
+                    for column in (overlaps.prediction.point, intervals.lower, intervals.upper)
                 )
-                writer.writerow([seconds(stamp), taught, rank, *values, intervals.status.name])
+                writer.writerow([seconds(stamp), taught, match_rank, *values, intervals.status.name])
 
 
 def write_bag(
-    path: Path, results: Iterable[Result], *, camera: str, pipeline: str, method: str, coverage: float, overwrite: bool
+    path: Path,
+    results: Iterable[Result],
+    *,
+    camera: str,
+    fingerprint: str,
+    method: str,
+    coverage: float,
+    overwrite: bool,
 ) -> None:
     """An MCAP bag that carries its message definitions."""
     from rosbags.rosbag2 import StoragePlugin, Writer  # Slow to import, and a CSV file does without it.
@@ -58,7 +66,7 @@ def write_bag(
         for stamp, overlaps, intervals in results:
             header = types("std_msgs/msg/Header")(stamp=time_message(types, stamp), frame_id=camera)
             messages = (
-                overlaps_message(types, header, overlaps, pipeline, np.asarray),
+                overlaps_message(types, header, overlaps, fingerprint, np.asarray),
                 intervals_message(types, header, overlaps, intervals, method=method, coverage=coverage),
             )
             for connection, message in zip(connections, messages, strict=True):

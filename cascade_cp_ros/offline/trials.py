@@ -28,7 +28,7 @@ class Trial:
     stretch: int
     overlaps: Overlaps
     truth: NDArray[Any]
-    """By rank. NaN where the keyframe has no label."""
+    """By match rank. NaN where the keyframe has no label."""
     picture: CompressedImage
 
 

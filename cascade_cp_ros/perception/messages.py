@@ -20,19 +20,21 @@ def entry_messages(types: Types, name: str, overlaps: Overlaps, **columns: Any) 
         entry(
             keyframe=keyframe,
             keyframe_stamp=time_message(types, stamp),
-            overlap=float(overlaps.prediction.point[rank]),
-            **{field: float(column[rank]) for field, column in columns.items()},
+            overlap=float(overlaps.prediction.point[match_rank]),
+            **{field: float(column[match_rank]) for field, column in columns.items()},
         )
-        for rank, (keyframe, stamp) in enumerate(zip(overlaps.keyframes, overlaps.keyframe_stamps, strict=True))
+        for match_rank, (keyframe, stamp) in enumerate(zip(overlaps.keyframes, overlaps.keyframe_stamps, strict=True))
     ]
 
 
-def overlaps_message(types: Types, header: Any, overlaps: Overlaps, pipeline: str, array: Callable[[Any], Any]) -> Any:
+def overlaps_message(
+    types: Types, header: Any, overlaps: Overlaps, fingerprint: str, array: Callable[[Any], Any]
+) -> Any:
     """`array` turns a NumPy array into what these types hold a sequence in."""
     _, lower, upper = overlaps.prediction
     return types("cascade_cp_ros/msg/OverlapArray")(
         header=header,
-        pipeline=pipeline,
+        pipeline=fingerprint,
         status=int(overlaps.status),
         cause=overlaps.cause,
         overlaps=entry_messages(types, "Overlap", overlaps, lower_quantile=lower, upper_quantile=upper),

@@ -83,7 +83,7 @@ def _astray(pose: Pose, drift: float, field_of_view: float) -> Pose:
     return strayed
 
 
-def survey_course(deployment: Deployment, assets: Assets, purpose: str, seed: int) -> Course:
+def precompute_course(deployment: Deployment, assets: Assets, purpose: str, seed: int) -> Course:
     rng, still = np.random.default_rng([PURPOSES.index(purpose), 20_000 + seed]), np.zeros(2)
     layout = lay_out(rng, assets)
     camera, side = Camera(rng, Renderer(layout), 200 * 150, 4 / 3, holes=False), rng.choice([-1, 1])
@@ -119,12 +119,12 @@ def survey_course(deployment: Deployment, assets: Assets, purpose: str, seed: in
     return Course(turns, keyframes.stamps, route_profile(keyframes), sights)
 
 
-def _survey_alone(model: Path, device: str, assets: Assets, purpose: str, seed: int) -> Course:
+def _precompute_alone(model: Path, device: str, assets: Assets, purpose: str, seed: int) -> Course:
     cv2.setNumThreads(1)
-    return survey_course(deploy(model, device, threads=1), assets, purpose, seed)
+    return precompute_course(deploy(model, device, threads=1), assets, purpose, seed)
 
 
-def survey_courses(deployment: Deployment, assets: Assets, purpose: str, seeds: Sequence[int]) -> list[Course]:
-    survey = partial(_survey_alone, deployment.model.folder, deployment.networks.device, assets, purpose)
+def precompute_courses(deployment: Deployment, assets: Assets, purpose: str, seeds: Sequence[int]) -> list[Course]:
+    precompute = partial(_precompute_alone, deployment.model.folder, deployment.networks.device, assets, purpose)
     with ProcessPoolExecutor(min(multiprocessing.cpu_count(), 8), multiprocessing.get_context("spawn")) as pool:
-        return list(progress(pool.map(survey, seeds), "Surveying routes", len(seeds)))
+        return list(progress(pool.map(precompute, seeds), "Perceiving routes", len(seeds)))

@@ -53,13 +53,13 @@ class DemoRun:
     """Columns: frame, rank, overlap, lower, upper, and the truth or NaN. Keyframes' own frames are left out."""
 
     def summary(self) -> str:
-        _, rank, _, lower, upper, truth = self.pairs.T
+        _, match_rank, _, lower, upper, truth = self.pairs.T
         statuses = ", ".join(f"{count} {name}" for name, count in self.statuses.items())
         lines = [
             self.title,
             f"Frames:     {len(self.arrivals)} of {self.sent} answered ({statuses})",
         ]
-        for name, rows in (("All pairs: ", rank >= 0), ("Best match:", rank == 0)):
+        for name, rows in (("All pairs: ", match_rank >= 0), ("Best match:", match_rank == 0)):
             known = rows & np.isfinite(truth)
             covered = ((lower <= truth) & (truth <= upper))[known]
             coverage = f"{covered.mean():.3f} (target {COVERAGE})" if known.any() else "unknown"
@@ -118,9 +118,16 @@ def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoR
         if index in answers
     }
     pairs = [
-        (index, rank, each.overlap, each.lower, each.upper, truths[index][rank] if index in truths else np.nan)
+        (
+            index,
+            match_rank,
+            each.overlap,
+            each.lower,
+            each.upper,
+            truths[index][match_rank] if index in truths else np.nan,
+        )
         for index, (message, _, _) in answers.items()
-        for rank, each in enumerate(message.intervals)
+        for match_rank, each in enumerate(message.intervals)
         if index % EVERY
     ]
     if len(answers) < 2 or not pairs:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cascade_cp_ros.decision.governor import Governor, Rule
-from cascade_cp_ros.decision.policy import Outlook, Policy
+from cascade_cp_ros.decision.policy import Policy, PolicyFeatures
 from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
 
 TICK = 0.25
@@ -24,11 +24,11 @@ LOST_OVERLAP, LOST_STATIONS = 0.3, 2.0
 PATIENCE, RESCUE = 2.0, 5.0
 """After so many seconds at a stand, a person takes so many more to put the robot on the next station."""
 
-Luck = list[tuple[float, float]]
-"""For each station: how slippery it is, and a number that rounds drift to a surveyed one."""
+Disturbances = list[tuple[float, float]]
+"""For each station: how slippery it is, and a number that rounds drift to a precomputed one."""
 
 
-def draw_luck(course: Course, seed: int) -> Luck:
+def draw_disturbances(course: Course, seed: int) -> Disturbances:
     rng, count = np.random.default_rng([seed, len(course.profile)]), len(course.turns)
     return list(zip(rng.lognormal(-0.3, 0.8, count).tolist(), rng.random(count).tolist(), strict=True))
 
@@ -36,7 +36,7 @@ def draw_luck(course: Course, seed: int) -> Luck:
 @dataclass
 class Robot:
     course: Course
-    luck: Luck
+    disturbances: Disturbances
     place: float = 0.0
     """In stations."""
     speed: float = 0.0
@@ -46,7 +46,7 @@ class Robot:
 
     @property
     def arrived(self) -> bool:
-        return self.place >= len(self.luck)
+        return self.place >= len(self.disturbances)
 
     @property
     def lost(self) -> bool:
@@ -54,14 +54,16 @@ class Robot:
 
     def sight(self) -> Sight:
         station = int(self.place)
-        drift = min(len(DRIFTS) - 1, int(self.drift / DRIFTS[1] + self.luck[station][1]))
+        drift = min(len(DRIFTS) - 1, int(self.drift / DRIFTS[1] + self.disturbances[station][1]))
         return self.course.sights[station][drift][max(0, round(self.speed * len(SPEEDS)) - 1)]
 
     def move(self, limit: float) -> None:
         sight, station = self.sight(), int(self.place)
         self.speed += min(BRAKING, max(-BRAKING, limit - self.speed))
         self.drift *= 1 - CORRECTION * sight.truth * min(1, sight.corners / ENOUGH_CORNERS)
-        self.drift += self.speed**2 * (SLIP + SLIP_IN_TURNS * self.course.turns[station]) * self.luck[station][0]
+        self.drift += (
+            self.speed**2 * (SLIP + SLIP_IN_TURNS * self.course.turns[station]) * self.disturbances[station][0]
+        )
         self.blind = self.blind + self.speed if sight.truth < LOST_OVERLAP else 0.0
         self.place += self.speed
 
@@ -75,12 +77,12 @@ class Governed:
 
     def __init__(self, course: Course, rule: Rule, *, on_point: bool = False, policy: Policy | None = None) -> None:
         self._governor, self._on_point, self._policy = Governor(rule), on_point, policy
-        self._outlook = policy and Outlook(course.profile)
+        self._features = policy and PolicyFeatures(course.profile)
 
     def __call__(self, now: float, robot: Robot) -> float:
         governor, (_, _, keyframe, interval), advice = self._governor, robot.sight(), 100.0
-        if self._policy and self._outlook and interval:
-            advice = self._policy.advise(self._outlook.update(now, keyframe, interval, governor.percent))
+        if self._policy and self._features and interval:
+            advice = self._policy.advise(self._features.update(now, keyframe, interval, governor.percent))
         governor.observe(now, interval[self._on_point] if interval else None, advice)
         return 0.0 if governor.locked else governor.percent / 100
 
@@ -90,9 +92,9 @@ class Trip(NamedTuple):
     seconds: float
 
 
-def drive(course: Course, luck: Luck, pilot: Pilot) -> Trip:
+def drive(course: Course, disturbances: Disturbances, pilot: Pilot) -> Trip:
     """A lost robot is put back on the route at once, so that every trip is timed over the whole of it."""
-    robot, now, stood, losses, rescues = Robot(course, luck), 0.0, 0.0, 0, 0
+    robot, now, stood, losses, rescues = Robot(course, disturbances), 0.0, 0.0, 0, 0
     while not robot.arrived:
         robot.move(pilot(now, robot))
         now, stood = now + TICK, 0.0 if robot.speed else stood + TICK

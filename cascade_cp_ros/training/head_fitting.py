@@ -55,8 +55,8 @@ def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int, *, finis
         index = int(rng.integers(len(rooms)))
         room, frames = rooms[index], len(nearest[index])
         query = rng.integers(frames)
-        rank = 0 if rng.random() < 0.005 else min(frames - 1, 1 + int(frames * 0.8 * rng.random() ** 1.5))
-        pair = np.array([query, nearest[index][query, rank]])
+        neighbour = 0 if rng.random() < 0.005 else min(frames - 1, 1 + int(frames * 0.8 * rng.random() ** 1.5))
+        pair = np.array([query, nearest[index][query, neighbour]])
         parts = [inputs[index][pair], room.read[pair], room.seen[pair, pair[::-1]], room.lands[pair, pair[::-1]]]
         if rng.random() < 0.5:
             parts = [part[:, mirror] for part in parts]

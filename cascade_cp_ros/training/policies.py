@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from cascade_cp_ros.decision.governor import Rule
-from cascade_cp_ros.decision.policy import HORIZON, Outlook, Policy
+from cascade_cp_ros.decision.policy import HORIZON, Policy, PolicyFeatures
 from cascade_cp_ros.files import atomic
 from cascade_cp_ros.simulation.course import Course
-from cascade_cp_ros.simulation.robot import Robot, draw_luck, drive
+from cascade_cp_ros.simulation.robot import Robot, draw_disturbances, drive
 from cascade_cp_ros.training.fitting import export_onnx
 from cascade_cp_ros.training.learners import LEARNERS, Examples, Problem
 
@@ -35,7 +35,10 @@ def speed_problem(caution: float) -> Problem:
 def _safe_speeds(robot: Robot) -> list[float]:
     """In hindsight, for each of the next keyframes, the highest steady limit that gets well past it."""
     ahead = [station for station in robot.course.keyframe_stations if station > robot.place]
-    ends = [min(station + _PAST, len(robot.luck)) for station in [*ahead, *HORIZON * [len(robot.luck)]][:HORIZON]]
+    ends = [
+        min(station + _PAST, len(robot.disturbances))
+        for station in [*ahead, *HORIZON * [len(robot.disturbances)]][:HORIZON]
+    ]
     safe: list[float] = []
     for speed in _TRIED_SPEEDS:
         twin = replace(robot)
@@ -48,20 +51,20 @@ def _safe_speeds(robot: Robot) -> list[float]:
 
 
 def _explore(course: Course, seed: int) -> list[tuple[np.ndarray, list[float]]]:
-    """One trip at limits that wander, with each moment's outlook and outcome."""
-    rng, outlook, moments = np.random.default_rng(seed), Outlook(course.profile), []
+    """One trip at limits that wander, with each moment's features and outcome."""
+    rng, features, moments = np.random.default_rng(seed), PolicyFeatures(course.profile), []
     limit = 1.0
 
     def pilot(now: float, robot: Robot) -> float:
         nonlocal limit
         if (sight := robot.sight()).interval:
-            seen = outlook.update(now, sight.keyframe, sight.interval, 100 * limit)
+            seen = features.update(now, sight.keyframe, sight.interval, 100 * limit)
             if rng.random() < 0.5:
                 moments.append((seen, _safe_speeds(robot)))
         limit = min(1, rng.uniform(0.3, 1.3)) if rng.random() < 0.15 else limit
         return limit
 
-    drive(course, draw_luck(course, seed), pilot)
+    drive(course, draw_disturbances(course, seed), pilot)
     return moments
 
 

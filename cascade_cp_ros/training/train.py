@@ -15,7 +15,7 @@ from cascade_cp_ros.files import atomic
 from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.model.folder import Deployment, Model
 from cascade_cp_ros.offline.export import rounding_images, write_reference
-from cascade_cp_ros.offline.measuring import Survey
+from cascade_cp_ros.offline.measuring import TableBuilder
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.simulation.rooms.assets import Assets
@@ -95,11 +95,11 @@ def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Re
 
 
 def _measure_downstream(model: Model, assets: Assets, rooms: int) -> None:
-    survey = Survey(model)
+    builder = TableBuilder(model)
     for seed in progress(range(rooms), "Measuring the downstream table"):
         pace = CALIBRATION_PACES[seed % len(CALIBRATION_PACES)]
-        survey.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
-    survey.tables(f"{rooms} rendered rooms").save(model.downstream_path, overwrite=True)
+        builder.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
+    builder.tables(f"{rooms} rendered rooms").save(model.downstream_path, overwrite=True)
 
 
 def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, overwrite: bool) -> None:

@@ -11,7 +11,7 @@ from cascade_cp_ros.errors import CascadeError, DataError, ModelError
 from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.offline import export
 from cascade_cp_ros.offline.default_model import deploy
-from cascade_cp_ros.offline.measuring import Survey
+from cascade_cp_ros.offline.measuring import TableBuilder
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -48,10 +48,10 @@ def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deploy
             cascade_cp("calibrate", "upstream", short, *arguments, "--overwrite", *CPU)
 
 
-def refusal(survey, frames):
-    survey.add(frames)
+def refusal(builder, frames):
+    builder.add(frames)
     with pytest.raises(DataError) as refused:
-        survey.tables("")
+        builder.tables("")
     return str(refused.value)
 
 
@@ -59,18 +59,18 @@ def test_a_parked_robot_is_refused(frames, deployment):
     rng, scene = np.random.default_rng(0), decode(frames[0].image)
     noisy = [RawImage.from_pixels(rng.normal(scene, 12).clip(0, 255).astype(np.uint8)) for _ in range(25)]
     assert "stands still" in refusal(
-        Survey(deployment.model, deployment), [replace(frames[0], image=image) for image in noisy]
+        TableBuilder(deployment.model, deployment), [replace(frames[0], image=image) for image in noisy]
     )
 
 
 def test_views_that_never_overlap_are_refused(deployment):
     unrelated = [frame for seed in range(16) for frame in render_room("test", seed, frames=1, pace=0.1)]
-    assert "overlap" in refusal(Survey(deployment.model, deployment), unrelated)
+    assert "overlap" in refusal(TableBuilder(deployment.model, deployment), unrelated)
 
 
 def test_poses_of_the_wrong_frame_are_refused(frames, deployment, tmp_path):
     of_the_base = [replace(frame, pose=frame.pose @ np.linalg.inv(MOUNT)) for frame in frames]
-    assert "optical frame" in refusal(Survey(deployment.model), of_the_base)
+    assert "optical frame" in refusal(TableBuilder(deployment.model), of_the_base)
     with pytest.raises(DataError, match="optical frame"):
         cascade_cp("evaluate", write_tum(tmp_path, of_the_base), "-o", tmp_path / "report.html")
 
@@ -82,7 +82,7 @@ def test_downstream_is_the_same_from_a_folder_and_from_a_bag(frames, tmp_path):
         write_bag(tmp_path / "bag", frames[:40], poses="tf", depth="32FC1"),
     ):
         cascade_cp("calibrate", "downstream", data, "-o", f"{data}-model", *CPU)
-        tables.append(Model.open(Path(f"{data}-model")).load_tables("downstream", "cpu").ranks[0])
+        tables.append(Model.open(Path(f"{data}-model")).load_tables("downstream", "cpu").by_match_rank[0])
     assert np.array_equal(tables[0].predicted, tables[1].predicted)
     assert np.allclose(tables[0].target, tables[1].target, atol=0.005)
     assert np.abs(tables[0].predicted.point - tables[0].target.point).mean() < 0.1
@@ -92,7 +92,7 @@ def test_downstream_is_the_same_from_a_folder_and_from_a_bag(frames, tmp_path):
 def test_a_new_precision_needs_no_labels_and_the_map_is_encoded_again(precision, map_file, tmp_path):
     model = ("--model", tmp_path / "model", *CPU)
     cascade_cp("export", "-o", tmp_path / "model", "--precision", precision, *CPU)
-    table = Model.open(tmp_path / "model").load_tables("upstream", "cpu").ranks[0]
+    table = Model.open(tmp_path / "model").load_tables("upstream", "cpu").by_match_rank[0]
     assert np.median(np.abs(table.predicted.point - table.target.point)) < 0.003
     with pytest.raises(ModelError, match="cascade-cp teach"):
         cascade_cp("inspect", map_file, *model)

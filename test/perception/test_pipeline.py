@@ -87,7 +87,10 @@ def test_bounds_are_ordered_and_widen_with_coverage(pipeline, tables, frames, me
 
 def test_too_few_scores_say_how_many_are_needed(tables):
     small = CascadeTables(
-        *(replace(module, ranks=[Table(np.zeros(12), np.ones(12))]) for module in (tables.upstream, tables.downstream))
+        *(
+            replace(module, by_match_rank=[Table(np.zeros(12), np.ones(12))])
+            for module in (tables.upstream, tables.downstream)
+        )
     )
     intervals = IntervalMaker(small).bound(Overlaps(Status.OK))
     assert (intervals.status, list(intervals.lower), list(intervals.upper)) == (Status.UNCALIBRATED, [0], [1])
@@ -104,7 +107,7 @@ def test_a_blank_frame_is_unfamiliar_and_is_never_taught(pipeline, tables, level
 
 
 def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):
-    assert np.mean(tables.downstream.ranks[0].target.point < 0.1) > 0.02
+    assert np.mean(tables.downstream.by_match_rank[0].target.point < 0.1) > 0.02
 
 
 @pytest.mark.parametrize("shape", [16 / 9, 9 / 16])

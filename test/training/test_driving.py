@@ -6,7 +6,7 @@ from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
-from cascade_cp_ros.simulation.robot import PATIENCE, RESCUE, Governed, draw_luck, drive
+from cascade_cp_ros.simulation.robot import PATIENCE, RESCUE, Governed, draw_disturbances, drive
 from cascade_cp_ros.training.learners import LEARNERS
 from cascade_cp_ros.training.policies import gather, train_policy
 
@@ -24,7 +24,7 @@ def course(bend):
 
 
 def outcome(route, pilot):
-    return np.mean([drive(route, draw_luck(route, seed), pilot()) for seed in range(20)], axis=0)
+    return np.mean([drive(route, draw_disturbances(route, seed), pilot()) for seed in range(20)], axis=0)
 
 
 def test_speed_saves_time_and_gets_the_robot_lost():

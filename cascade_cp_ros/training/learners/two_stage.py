@@ -15,15 +15,15 @@ class TwoStage(Learner):
         mean, deviation = self.network(inputs)
         return self.problem.gaussian_cost(mean[..., None], deviation[..., None], self.problem.levels)
 
-    def surprise(self, inputs: Tensor, outcomes: Tensor) -> Tensor:
+    def negative_log_likelihood(self, inputs: Tensor, outcomes: Tensor) -> Tensor:
         mean, deviation = self.network(inputs)
         return (deviation.log() + ((outcomes - mean) / deviation).square() / 2).mean()
 
     def fit(self, training: Examples, validation: Examples) -> "TwoStage":
         optimiser = self.optimiser(4e-4)
         self.keep_best(
-            lambda: self.epoch(optimiser, self.surprise, *training, batch=128),
-            lambda: float(self.surprise(*validation)),
+            lambda: self.epoch(optimiser, self.negative_log_likelihood, *training, batch=128),
+            lambda: float(self.negative_log_likelihood(*validation)),
             rounds=300,
             patience=30,
         )

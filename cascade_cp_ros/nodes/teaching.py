@@ -24,7 +24,7 @@ from cascade_cp_ros.stamps import nanoseconds
 STILL_TEACHING = "teaching is on, so any view would match; call stop_teaching before the robot drives itself"
 
 
-class Teacher:
+class TeachingServices:
     """Teaching adds to the map that the node has. Its file changes only when saved over."""
 
     def __init__(self, node: Node, pipeline: Pipeline, overlap: float) -> None:
