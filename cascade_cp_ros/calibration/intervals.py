@@ -1,8 +1,8 @@
 """The per-frame work of the calibration node, which replay and evaluation share."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ class IntervalMaker:
         self._method = METHODS[method]
         self._clustered = self.calibrators[0].margin.clusters is not None
         self._margins = np.array([calibrator.margin.overall for calibrator in self.calibrators])
-        self._served = _leading(np.isfinite(self._margins))
+        self._served = len(list(takewhile(math.isfinite, self._margins)))
         self._shortage = f"coverage {coverage} needs more calibration data: " + "; ".join(
             f"{name} has {module.stretches} stretches, and about {stretches_needed(module, coverage)} are needed"
             for name, module in (("upstream", tables.upstream), ("downstream", tables.downstream))
@@ -84,7 +84,3 @@ class IntervalMaker:
             margins = np.ravel([each.margin_at(overlaps.descriptor[None]) for each in self.calibrators[:count]])
         lower, upper = widen(self._method, overlaps.prediction, margins + extra)
         return Intervals(Status.OK, "", np.maximum(lower, 0), np.minimum(upper, 1))
-
-
-def _leading(flags: Iterable[bool]) -> int:
-    return [*flags, False].index(False)

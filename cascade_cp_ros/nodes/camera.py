@@ -31,7 +31,8 @@ class Camera:
     @property
     def loss_hint(self) -> str:
         best_effort = self._source is not None and not self._source[2]
-        return "; large best-effort frames get lost unless the camera runs with config/fastdds.xml" * best_effort
+        hint = "; large best-effort frames get lost unless the camera runs with config/fastdds.xml"
+        return hint if best_effort else ""
 
     def silence(self) -> str:
         """Why no frames arrive. Empty if they do."""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.arrays import Pose
 
@@ -19,16 +20,12 @@ Sample = tuple[int, Sequence[float]]
 
 
 def pose_matrix(values: Sequence[float]) -> Pose | None:
-    """None for the zero or NaN quaternions that a lost tracker gives."""
+    """Turn x y z qx qy qz qw into a pose. Gives None for the zero or NaN quaternions of a lost tracker."""
     numbers = np.asarray(values, float)
-    length = np.linalg.norm(numbers[3:])
-    if not np.isfinite(numbers).all() or length < 1e-6:
+    if not np.isfinite(numbers).all() or np.linalg.norm(numbers[3:]) < 1e-6:
         return None
-    x, y, z, w = numbers[3:] / length
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     pose = np.eye(4)
-    pose[:3, :3] += 2 * (w * cross + cross @ cross)
-    pose[:3, 3] = numbers[:3]
+    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3]
     return pose
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
@@ -78,7 +79,7 @@ def _stations(rng: np.random.Generator, layout: Layout) -> tuple[list[Pose], lis
 
 def _astray(pose: Pose, drift: float, field_of_view: float) -> Pose:
     strayed = pose.copy()
-    strayed[:3, :3] = cv2.Rodrigues(np.array([0, 0, drift * field_of_view]))[0] @ pose[:3, :3]
+    strayed[:3, :3] = Rotation.from_euler("z", drift * field_of_view).as_matrix() @ pose[:3, :3]
     strayed[:3, 3] -= 0.3 * drift * pose[:3, 0]
     return strayed
 

@@ -83,7 +83,8 @@ class Governed:
         governor, (_, _, keyframe, interval), advice = self._governor, robot.sight(), 100.0
         if self._policy and self._features and interval:
             advice = self._policy.advise(self._features.update(now, keyframe, interval, governor.percent))
-        governor.observe(now, interval[self._on_point] if interval else None, advice)
+        lower, point, _ = interval or (None, None, None)
+        governor.observe(now, point if self._on_point else lower, advice)
         return 0.0 if governor.locked else governor.percent / 100
 
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.simulation.rooms import textures
 from cascade_cp_ros.simulation.rooms.assets import Assets, Piece
@@ -42,7 +43,7 @@ class Mesh:
 
     def stand_at(self, origin: ArrayLike, turn: float) -> None:
         self._origin = np.asarray(origin, float)
-        self._rotation = cv2.Rodrigues(np.array([0, 0, turn], float))[0]
+        self._rotation = Rotation.from_euler("z", turn).as_matrix()
 
     def paint(self, texture: textures.Texture) -> int:
         self.textures.append(texture)

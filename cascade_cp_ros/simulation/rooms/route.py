@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.simulation.rooms.layout import CELL, Layout
@@ -21,8 +21,7 @@ _TICK = 0.04
 def camera_pose(position: NDArray[Any], yaw: float, pitch: float, roll: float) -> Pose:
     """Pitch is positive upwards."""
     pose = np.eye(4)
-    turns = [cv2.Rodrigues(np.array(axis, float))[0] for axis in ((0, 0, yaw), (0, -pitch, 0), (roll, 0, 0))]
-    pose[:3, :3], pose[:3, 3] = turns[0] @ turns[1] @ turns[2] @ _OPTICAL, position
+    pose[:3, :3], pose[:3, 3] = Rotation.from_euler("ZYX", [yaw, -pitch, roll]).as_matrix() @ _OPTICAL, position
     return pose
 
 
