@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from cascade_cp_ros.decision.governor import Rule
 from cascade_cp_ros.decision.policy import Policy
 from cascade_cp_ros.files import unused_path
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import precompute_courses
 from cascade_cp_ros.simulation.robot import Governed, draw_disturbances, drive
 from cascade_cp_ros.training.learners import LEARNERS

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import METHODS, Calibrator, examples_needed
 from cascade_cp_ros.conformal.methods import widen
-from cascade_cp_ros.defaults import COVERAGE, METHOD
 from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+from cascade_cp_ros.settings import COVERAGE, METHOD
 
 RESERVE = 0.4
 """Sites are harder than the rooms of their downstream table. The margin for an INT8 encoder hides that,

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.defaults import COVERAGE, FOLDER_RATE
 from cascade_cp_ros.errors import CascadeError, DataError
 from cascade_cp_ros.files import atomic, check_not_input, check_writable, in_cache
+from cascade_cp_ros.settings import COVERAGE, FOLDER_RATE
 
 if TYPE_CHECKING:
     from cascade_cp_ros.offline.recordings.frames import ReadOptions

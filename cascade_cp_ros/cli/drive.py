@@ -11,9 +11,9 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.defaults import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 from cascade_cp_ros.errors import CascadeError, DataError
 from cascade_cp_ros.files import check_not_input, check_writable
+from cascade_cp_ros.settings import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 
 
 def teach(

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.defaults import COVERAGE, EVERY, PAIRS
 from cascade_cp_ros.files import atomic, check_writable, unused_path
+from cascade_cp_ros.settings import COVERAGE, EVERY, PAIRS
 
 
 def evaluate(

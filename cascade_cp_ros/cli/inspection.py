@@ -64,9 +64,8 @@ def describe_model(model: "Model") -> bool:
             continue
         modules = {"upstream": tables.upstream, "downstream": tables.downstream}
         for name, module in modules.items():
-            print(
-                f"    {name}: {len(module.by_match_rank[0])} frames in {module.stretches} stretches, from {module.source}"
-            )
+            frames = len(module.by_match_rank[0])
+            print(f"    {name}: {frames} frames in {module.stretches} stretches, from {module.source}")
         for coverage in _COVERAGES:
             more = {name: stretches_needed(module, coverage) - module.stretches for name, module in modules.items()}
             wanted = " and ".join(f"about {count} more {name} stretches" for name, count in more.items() if count > 0)

@@ -4,30 +4,16 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.settings import Rule
 
 SILENCE = 0.5
 """Seconds without an interval that count as STALE."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rule:
-    slow_below: float = 0.2
-    full_above: float = 0.6
-    min_percent: float = 25.0
-    hold: float = 1.0
-    rise: float = 25.0
-    lock_below: float = 0.1
-    lock_after: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not self.slow_below < self.full_above:
-            raise CascadeError(f"slow_below ({self.slow_below}) must be less than full_above ({self.full_above})")
-
-    def percent(self, lower: float) -> float:
-        """The one function from interval to speed."""
-        share = (lower - self.slow_below) / (self.full_above - self.slow_below)
-        return self.min_percent + (100 - self.min_percent) * min(1.0, max(0.0, share))
+def speed_percent(rule: Rule, lower: float) -> float:
+    """Turn a lower bound into a speed limit, in percent."""
+    share = (lower - rule.slow_below) / (rule.full_above - rule.slow_below)
+    return rule.min_percent + (100 - rule.min_percent) * min(1.0, max(0.0, share))
 
 
 class Governor:
@@ -65,7 +51,7 @@ class Governor:
             self.locked = False
 
         # The lowest recent target holds, so a bound that flickers gives a steady limit.
-        cap = rule.min_percent if self.locked else rule.percent(self._lower or 0.0)
+        cap = rule.min_percent if self.locked else speed_percent(rule, self._lower or 0.0)
         self._recent.append((now, min(cap, self._advice)))
         while self._recent[0][0] < now - rule.hold:
             self._recent.popleft()

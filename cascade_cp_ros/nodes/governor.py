@@ -3,57 +3,47 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
 from std_msgs.msg import Bool
 
-from cascade_cp_ros.decision.governor import SILENCE, Governor, Rule, merge
-from cascade_cp_ros.decision.policy import Adviser, Policy
+from cascade_cp_ros.decision.governor import SILENCE, Governor, merge
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes import diagnostics
+from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.runtime import message_type, run, steady_timer
-from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.site_limit import SiteLimit
-from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.settings import GovernorSettings
 from cascade_cp_ros.stamps import nanoseconds
 
-SETTINGS = {
-    "slow_below": Setting(Rule.slow_below, "At this lower bound and under, the limit is min_percent.", (0.0, 1.0)),
-    "full_above": Setting(Rule.full_above, "At this lower bound and over, the limit is 100%.", (0.0, 1.0)),
-    "min_percent": Setting(
-        Rule.min_percent, "The lowest limit. Under about 20%, Nav2 starts recoveries.", (1.0, 100.0)
-    ),
-    "hold": Setting(Rule.hold, "Seconds for which a low limit holds before it rises.", (0.0, 60.0)),
-    "rise": Setting(Rule.rise, "Percentage points a second by which the limit may rise.", (0.1, 1000.0)),
-    "lock_below": Setting(Rule.lock_below, "A lower bound under this counts towards the lock.", (0.0, 1.0)),
-    "lock_after": Setting(Rule.lock_after, "Seconds of low bounds, bad status or silence that lock.", (0.01, 60.0)),
-    "max_speed": Setting(0.5, "The robot's top speed in m/s, to compare with a site limit in m/s.", (0.01, 100.0)),
-    "accept_unproven": Setting(False, "Act on intervals from a method whose coverage is not proven."),
-    "policy": Setting("", "A learnt speed policy, which may slow the robot further. Empty means the rule alone."),
-    "map": Setting("", "The perception node's map, which a policy looks ahead in."),
-}
+if TYPE_CHECKING:
+    from cascade_cp_ros.decision.policy import Adviser
+
+
+def _load_adviser(settings: GovernorSettings) -> "Adviser":
+    """Only a policy needs OpenCV and ONNX Runtime, so they are imported here."""
+    from cascade_cp_ros.decision.policy import Adviser, Policy
+    from cascade_cp_ros.perception.keyframes import KeyframeMap
+
+    if not settings.map:
+        raise CascadeError("a policy looks ahead in the map, so the governor needs map too")
+    return Adviser(Policy(Path(settings.policy).expanduser()), KeyframeMap.open(Path(settings.map).expanduser()))
 
 
 class GovernorNode(Node):
     def __init__(self) -> None:
         super().__init__("governor")
-        self._settings = declare(self, SETTINGS)
+        self._settings = Parameters(self, GovernorSettings).values
         try:
             self._limit_type = message_type("nav2_msgs/msg/SpeedLimit")
         except ImportError as error:
             raise CascadeError("the governor needs nav2_msgs: sudo apt install ros-$ROS_DISTRO-nav2-msgs") from error
-        self._governor = Governor(Rule(**{field.name: self._settings[field.name] for field in fields(Rule)}))
-        self._adviser = None
-        if self._settings["policy"]:
-            if not self._settings["map"]:
-                raise CascadeError("a policy looks ahead in the map, so the governor needs map too")
-            policy, keyframes = (Path(self._settings[name]).expanduser() for name in ("policy", "map"))
-            self._adviser = Adviser(Policy(policy), KeyframeMap.open(keyframes))
+        self._governor = Governor(self._settings)
+        self._adviser = _load_adviser(self._settings) if self._settings.policy else None
         self._problem, self._heard = "", -math.inf
         self._limits = self.create_publisher(self._limit_type, "speed_limit", 10)
         self._locks = self.create_publisher(Bool, "overlap_lock", 10)
@@ -65,7 +55,7 @@ class GovernorNode(Node):
 
     def _on_intervals(self, message: Any) -> None:
         self._heard, self._problem = time.monotonic(), ""
-        if not message.proven and not self._settings["accept_unproven"]:
+        if not message.proven and not self._settings.accept_unproven:
             self._problem = f"the {message.method} method is not proven; set accept_unproven to act on it"
             self._diagnostics.warn_once(self._problem)
         elif message.status != Status.OK or not message.intervals:
@@ -89,7 +79,7 @@ class GovernorNode(Node):
 
     def _publish(self) -> None:
         self._governor.advance(time.monotonic())
-        limit = merge(self._governor.percent, self._site.limit, self._settings["max_speed"])
+        limit = merge(self._governor.percent, self._site.limit, self._settings.max_speed)
         message = self._limit_type(percentage=limit.percentage, speed_limit=limit.value)
         message.header.stamp = self.get_clock().now().to_msg()
         self._limits.publish(message)

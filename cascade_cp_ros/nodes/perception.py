@@ -9,14 +9,13 @@ from typing import Any
 import cv2
 from rclpy.node import Node
 
-from cascade_cp_ros.defaults import FALSE_ALARM_RATE, KEYFRAME_OVERLAP, PAIRS
 from cascade_cp_ros.model.devices import PROVIDERS
 from cascade_cp_ros.msg import OverlapArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
 from cascade_cp_ros.nodes.display import Display
+from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.runtime import message_type, run
-from cascade_cp_ros.nodes.settings import Setting, declare
 from cascade_cp_ros.nodes.teaching import TeachingServices
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.drift import DriftWatch
@@ -25,47 +24,31 @@ from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.messages import overlaps_message
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.settings import PerceptionSettings
 from cascade_cp_ros.stamps import nanoseconds
-
-SETTINGS = {
-    "map": Setting("", "The keyframe map. Empty starts with no keyframes, for teaching."),
-    "model": Setting("", "The model folder. Empty means the default model."),
-    "device": Setting("auto", "Where the model runs. auto takes the best that works.", choices=("auto", *PROVIDERS)),
-    "threads": Setting(0, "CPU threads for the model. 0 means one for each core, up to four.", (0, 256)),
-    "pairs": Setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64)),
-    "detect_frozen": Setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators."),
-    "detect_unfamiliar": Setting(True, "Call strange pictures UNFAMILIAR. Blank ones always are."),
-    "false_alarm_rate": Setting(
-        FALSE_ALARM_RATE, "The share of ordinary frames that may be called UNFAMILIAR.", (0.001, 0.5)
-    ),
-    "keyframe_overlap": Setting(
-        KEYFRAME_OVERLAP, "While teaching, keep a frame that shares less than this with the last keyframe.", (0.1, 0.99)
-    ),
-    "marker_frame": Setting("", "The frame of the markers. Empty means that of the map's poses, or else map."),
-}
 
 
 class PerceptionNode(Node):
     def __init__(self) -> None:
         super().__init__("perception")
-        settings = declare(self, SETTINGS)
+        settings = Parameters(self, PerceptionSettings).values
         cv2.setNumThreads(1)
-        keyframes = KeyframeMap.open(Path(settings["map"]).expanduser()) if settings["map"] else None
-        model = Path(settings["model"]).expanduser() if settings["model"] else None
-        self._deployment = deploy(model, settings["device"], settings["threads"])
+        keyframes = KeyframeMap.open(Path(settings.map).expanduser()) if settings.map else None
+        model = Path(settings.model).expanduser() if settings.model else None
+        self._deployment = deploy(model, settings.device, settings.threads)
         self._pipeline = Pipeline(
             self._deployment,
             keyframes or KeyframeMap(self._deployment.encoder_fingerprint),
-            pairs=settings["pairs"],
-            detect_frozen=settings["detect_frozen"],
-            false_alarm_rate=settings["false_alarm_rate"] if settings["detect_unfamiliar"] else None,
+            pairs=settings.pairs,
+            detect_frozen=settings.detect_frozen,
+            false_alarm_rate=settings.false_alarm_rate if settings.detect_unfamiliar else None,
         )
         self._drift = DriftWatch(self._pipeline)
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
-        self._teaching = TeachingServices(self, self._pipeline, settings["keyframe_overlap"])
-        self._display = Display(self, self._pipeline, settings["marker_frame"])
+        self._teaching = TeachingServices(self, self._pipeline, settings.keyframe_overlap)
+        self._display = Display(self, self._pipeline, settings.marker_frame)
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 

@@ -12,10 +12,10 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 
-from cascade_cp_ros.defaults import FOLDER_RATE
 from cascade_cp_ros.nodes.runtime import message_type, ros
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
 from cascade_cp_ros.perception.images import Image, RawImage
+from cascade_cp_ros.settings import FOLDER_RATE
 from cascade_cp_ros.stamps import time_message
 
 _LONGEST_PAUSE = 5.0

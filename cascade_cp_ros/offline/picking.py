@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cascade_cp_ros.defaults import FALSE_ALARM_RATE
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.recordings.frames import Frame
 from cascade_cp_ros.offline.views import Thinner
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.uncertainty import Detector
+from cascade_cp_ros.settings import FALSE_ALARM_RATE
 
 
 class Pick(NamedTuple):

@@ -10,8 +10,8 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from cascade_cp_ros.conformal import METHODS
-from cascade_cp_ros.defaults import METHOD
 from cascade_cp_ros.offline.evaluation import Evaluation, Figures
+from cascade_cp_ros.settings import METHOD
 
 TARGETS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MISSES = 8

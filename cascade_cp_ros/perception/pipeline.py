@@ -4,7 +4,6 @@ import numpy as np
 
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.conformal import Prediction
-from cascade_cp_ros.defaults import FALSE_ALARM_RATE, PAIRS
 from cascade_cp_ros.errors import ImageError, ModelError, StorageError
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.model.networks import Encoded, Networks
@@ -14,6 +13,7 @@ from cascade_cp_ros.perception.images import Image, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.uncertainty import Detector
+from cascade_cp_ros.settings import FALSE_ALARM_RATE, PAIRS
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""

@@ -16,7 +16,6 @@ from scipy.spatial.transform import Rotation
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
 from cascade_cp_ros.decision.policy import Interval, corners, route_profile
-from cascade_cp_ros.defaults import KEYFRAME_OVERLAP
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.offline.labels import Surface, overlap
@@ -27,6 +26,7 @@ from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.settings import KEYFRAME_OVERLAP
 from cascade_cp_ros.simulation.rooms import PURPOSES
 from cascade_cp_ros.simulation.rooms.assets import Assets
 from cascade_cp_ros.simulation.rooms.camera import Camera

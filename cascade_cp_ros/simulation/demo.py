@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from cascade_cp_ros.defaults import COVERAGE, EVERY
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.files import atomic
 from cascade_cp_ros.model.folder import Deployment
@@ -24,6 +23,7 @@ from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.offline.trials import labelled_queries, true_overlaps
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.settings import COVERAGE, EVERY
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.stamps import nanoseconds
 

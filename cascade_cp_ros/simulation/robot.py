@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cascade_cp_ros.decision.governor import Governor, Rule
+from cascade_cp_ros.decision.governor import Governor
 from cascade_cp_ros.decision.policy import Policy, PolicyFeatures
+from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
 
 TICK = 0.25

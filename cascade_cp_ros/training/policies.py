@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cascade_cp_ros.decision.governor import Rule
 from cascade_cp_ros.decision.policy import HORIZON, Policy, PolicyFeatures
 from cascade_cp_ros.files import atomic
+from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import Course
 from cascade_cp_ros.simulation.robot import Robot, draw_disturbances, drive
 from cascade_cp_ros.training.fitting import export_onnx

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cascade_cp_ros.decision.governor import Governor, Limit, Rule, merge
+from cascade_cp_ros.decision.governor import Governor, Limit, merge
+from cascade_cp_ros.settings import Rule
 
 
 class Drive:

@@ -1,4 +1,3 @@
-import importlib
 import os
 import signal
 from dataclasses import replace
@@ -7,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 
 pytest.importorskip("rclpy", reason="ROS is not sourced")
 
@@ -173,10 +171,3 @@ def test_markers_and_the_image_are_drawn_only_for_a_watcher(rig, tum, tmp_path, 
 
 def test_statuses_match_the_message():
     assert {status.name: getattr(OverlapIntervalArray, status.name) for status in Status} == Status.__members__
-
-
-def test_the_parameter_file_holds_every_default():
-    shipped = yaml.safe_load((Path(__file__).parents[2] / "config/cascade_cp.yaml").read_text())
-    for name in ("perception", "calibration", "governor"):
-        settings = importlib.import_module(f"cascade_cp_ros.nodes.{name}").SETTINGS
-        assert shipped[f"/**/{name}"]["ros__parameters"] == {key: setting.default for key, setting in settings.items()}

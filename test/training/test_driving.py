@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cascade_cp_ros.decision.governor import Rule
 from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
 from cascade_cp_ros.simulation.robot import PATIENCE, RESCUE, Governed, draw_disturbances, drive
 from cascade_cp_ros.training.learners import LEARNERS

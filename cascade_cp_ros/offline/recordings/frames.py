@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pose
-from cascade_cp_ros.defaults import FOLDER_RATE
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.perception.images import Image
+from cascade_cp_ros.settings import FOLDER_RATE
 
 
 @dataclass(frozen=True)
