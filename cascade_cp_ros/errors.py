@@ -5,7 +5,7 @@ BAD_SETUP = 2
 
 
 class CascadeError(Exception):
-    """Commands and nodes print these without a traceback."""
+    """The base of every error that commands and nodes print without a traceback."""
 
 
 class CalibrationError(CascadeError, ValueError):

@@ -22,7 +22,7 @@ def in_cache(path: Path) -> bool:
 
 
 def unused_path(path: Path) -> Path:
-    """`path`, or else the first of NAME-2, NAME-3... that does not exist."""
+    """Give `path`, or else the first of NAME-2, NAME-3... that does not exist."""
     names = (path if number == 1 else path.with_stem(f"{path.stem}-{number}") for number in count(1))
     return next(name for name in names if not name.exists())
 

@@ -15,7 +15,10 @@ REMEMBERED = 9000
 
 
 class Feedback:
-    """Each match rank has its own promise, and so its own margin."""
+    """Widens intervals after misses that are reported later.
+
+    Each match rank has its own promise, and so its own margin.
+    """
 
     def __init__(self, coverage: float, *, narrows: bool = False) -> None:
         self._margins: dict[int, AdaptiveMargin] = defaultdict(lambda: AdaptiveMargin(coverage, narrows=narrows))
@@ -36,7 +39,7 @@ class Feedback:
         return intervals
 
     def learn(self, stamp: int, keyframe: int, truth: float) -> bool:
-        """False if no such interval stood, or it is forgotten, or its truth was told before."""
+        """Take a pair's true overlap. Gives False if it had no OK interval, is forgotten, or was told before."""
         columns = np.frombuffer(self._published.get(stamp, b""), np.float32).reshape(4, -1).copy()
         for match_rank in np.flatnonzero(columns[0] == keyframe):
             _, lower, upper, used = columns[:, match_rank].tolist()

@@ -27,7 +27,7 @@ def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
 
 
 def stretches_needed(tables: ModuleTables, coverage: float) -> int:
-    """How many stretches like this module's own serve a coverage, if the other module has as many."""
+    """Estimate how many stretches like this module's serve a coverage, if the other module has as many."""
     return math.ceil(examples_needed(coverage, modules=2) * tables.stretches / tables.by_match_rank[0].examples)
 
 
@@ -48,7 +48,10 @@ class CascadeTables:
 
 
 class IntervalMaker:
-    """Margins are worked out once, so a frame costs the same whatever the tables' size."""
+    """Turns estimates into intervals, by one method and at one coverage.
+
+    Margins are worked out once, so a frame costs the same whatever the tables' size.
+    """
 
     def __init__(self, tables: CascadeTables, method: str = METHOD, coverage: float = COVERAGE) -> None:
         self.calibrators = [
@@ -69,11 +72,14 @@ class IntervalMaker:
             self._shortage = f"the tables serve only {self._served} pairs a frame; calibrate on a longer route"
 
     def shortage(self, pairs: int) -> str:
-        """Why this many pairs cannot be served. Empty if they can."""
+        """Say why this many pairs cannot be served, or give "" if they can."""
         return self._shortage if pairs > self._served else ""
 
     def bound(self, overlaps: Overlaps, extra: NDArray[Any] | float = 0.0) -> Intervals:
-        """`extra` is a further margin, from feedback."""
+        """Give a frame's intervals, which are [0, 1] under any status but OK.
+
+        `extra` is a further margin, from feedback.
+        """
         count = len(overlaps.keyframes)
         if overlaps.status != Status.OK:
             return withheld(overlaps, overlaps.status, overlaps.cause)

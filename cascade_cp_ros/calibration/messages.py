@@ -18,7 +18,7 @@ def intervals_message(
     coverage: float,
     narrowed: bool = False,
 ) -> Any:
-    """Intervals that feedback has `narrowed` have left their proof behind."""
+    """Make an OverlapIntervalArray. Intervals that feedback has `narrowed` are marked as not proven."""
     return types("cascade_cp_ros/msg/OverlapIntervalArray")(
         header=header,
         status=int(intervals.status),

@@ -8,7 +8,7 @@ _SPARE_STEPS = 5
 
 
 class AdaptiveMargin:
-    """`extra` goes on each side of a calibrated interval, so that misses settle at 1 - coverage.
+    """Keeps `extra`, a margin for each side of a calibrated interval, so that misses settle at 1 - coverage.
 
     Feedback often goes missing on just the hard examples, and what is left would narrow the
     intervals. So `extra` stays at or above 0, unless `narrows`.
@@ -20,7 +20,7 @@ class AdaptiveMargin:
         self.extra = 0.0
 
     def update(self, outside: float, used: float | None = None) -> None:
-        """The truth lay so far `outside` an interval, or inside if that is not above 0.
+        """Learn that the truth lay so far `outside` an interval, or inside if that is not above 0.
 
         For late feedback, `used` is the `extra` that the interval had.
         """

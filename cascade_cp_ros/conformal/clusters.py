@@ -14,7 +14,7 @@ EXAMPLES_A_CLUSTER = 60
 
 
 def as_matrix(features: ArrayLike) -> NDArray[Any]:
-    """One row of finite numbers for each example."""
+    """Give one row of finite numbers for each example, or raise CalibrationError."""
     matrix = np.atleast_1d(np.asarray(features, dtype=np.float64))
     if not matrix.size or not np.isfinite(matrix).all():
         raise CalibrationError("features must be non-empty and finite")

@@ -133,7 +133,7 @@ class Calibrator:
     def intervals(
         self, predicted: Prediction | ArrayLike, features: ArrayLike | None = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Lower and upper bounds, infinite if the tables are too small for the coverage."""
+        """Give lower and upper bounds, which are infinite if the tables are too small for the coverage."""
         return widen(self.method, as_prediction(predicted, "predicted"), self.margin_at(features))
 
     def margin_at(self, features: ArrayLike | None) -> NDArray[Any] | float:
@@ -145,6 +145,9 @@ class Calibrator:
 
 
 def widen(method: Method, predicted: Prediction, margin: NDArray[Any] | float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The bounds always hold the estimate, so they stay ordered even if the quantiles cross."""
+    """Add the margin to each side of a prediction.
+
+    The bounds always hold the estimate, so they stay ordered even if the quantiles cross.
+    """
     point, lower, upper = predicted if method.uses_quantiles else 3 * [predicted.point]
     return np.minimum(lower - margin, point), np.maximum(upper + margin, point)

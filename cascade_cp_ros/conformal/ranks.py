@@ -9,14 +9,14 @@ Level = float | Fraction
 
 
 def exact_coverage(coverage: Level) -> Fraction:
-    """The coverage as it was typed: 0.9 is nine tenths, not the float nearest to that."""
+    """Give the coverage as it was typed: 0.9 is nine tenths, not the float nearest to that."""
     if not 0 < coverage < 1:
         raise CalibrationError(f"coverage must be above 0 and below 1, such as 0.9, not {coverage}")
     return coverage if isinstance(coverage, Fraction) else Fraction(str(coverage))
 
 
 def conformal_rank(count: int, coverage: Level, block: int = 1) -> int:
-    """The rank, from 1, of the score that bounds a new one. Above `count`, no score does.
+    """Give the rank, from 1, of the score that bounds a new one. If it is above `count`, no score does.
 
     Scores that come in exchangeable stretches of at most `block` must leave room for a whole new
     stretch, not for one new score. So a single stretch bounds nothing, however long it is.
@@ -25,5 +25,5 @@ def conformal_rank(count: int, coverage: Level, block: int = 1) -> int:
 
 
 def examples_needed(coverage: Level, modules: int = 1) -> int:
-    """The fewest independent examples of each module that give a finite bound."""
+    """Give the fewest independent examples of each module that make a finite bound."""
     return math.ceil(modules / (1 - exact_coverage(coverage))) - 1

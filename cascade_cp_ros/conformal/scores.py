@@ -21,7 +21,7 @@ _SHARES = [Fraction(n, 100) for n in (1, 3, *range(5, 100, 10), 50, 97, 99)]
 
 
 def as_vector(values: ArrayLike, name: str) -> NDArray[np.float64]:
-    """One finite number for each example."""
+    """Give one finite number for each example, or raise CalibrationError."""
     try:
         vector = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -73,7 +73,7 @@ class Scores:
         self.main = Sorted(rest[: len(rest) - len(apart)], block)
 
     def estimate_at_rank(self, rank: int) -> float:
-        """The tuning part's guess at the main part's score of this rank. It makes none far out in its tail."""
+        """Estimate the main part's score of this rank from the tuning part. Far out in the tail it is infinite."""
         index = (rank - 1) * len(self.tuning) // len(self.main.values)
         return float(self.tuning[index]) if index < len(self.tuning) - _TAIL else math.inf
 
@@ -98,7 +98,7 @@ def _rank_pairs(
 
 
 def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level, reserve: float = 0) -> tuple[float, float]:
-    """Each module's part of a bound on the sum of their scores, whatever their dependence.
+    """Give each module's part of a bound on the sum of their scores, whatever their dependence.
 
     The miscoverage is divided by looking only at sizes and at the tuning parts. The scores that
     give the bound have no say in it, which the proof requires. The upstream module gets at least
@@ -121,12 +121,12 @@ def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level, reserve
 
 
 def conformal_quantile(scores: ArrayLike, coverage: float) -> float:
-    """A bound on a new score that holds with this probability. Infinite if the scores are too few."""
+    """Give a bound on a new score that holds with this probability, or infinity if the scores are too few."""
     return Sorted(np.sort(as_vector(scores, "scores")), 1).quantile(coverage)
 
 
 def cascade_quantile(upstream_scores: ArrayLike, downstream_scores: ArrayLike, coverage: float) -> float:
-    """A bound on the sum of two new scores. Infinite if the scores are too few."""
+    """Give a bound on the sum of two new scores, or infinity if the scores are too few."""
     upstream = Scores(as_vector(upstream_scores, "upstream scores"))
     downstream = Scores(as_vector(downstream_scores, "downstream scores"))
     return sum(cascade_bound(upstream, downstream, coverage))

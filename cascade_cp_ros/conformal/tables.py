@@ -21,7 +21,7 @@ class Prediction(NamedTuple):
 
 
 def as_prediction(values: Prediction | ArrayLike, name: str) -> Prediction:
-    """Plain values are a prediction whose quantiles equal its estimate."""
+    """Check a prediction. Plain values become one whose quantiles equal its estimate."""
     if not isinstance(values, Prediction):
         point = as_vector(values, name)
         return Prediction(point, point, point)
@@ -83,7 +83,7 @@ class Table:
         return Scores(errors, None if self.stretches is None else self.stretches[rows])
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Plain arrays, as for `numpy.savez`."""
+        """Give the table as plain arrays, as for `numpy.savez`."""
         arrays = {"predicted": np.array(self.predicted), "target": np.array(self.target)}
         if self.stretches is not None:
             arrays["stretches"] = self.stretches

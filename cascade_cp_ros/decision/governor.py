@@ -17,7 +17,10 @@ def speed_percent(rule: Rule, lower: float) -> float:
 
 
 class Governor:
-    """Times are seconds on a steady clock. It starts slow and locked."""
+    """Keeps the speed limit and the lock, from the best match's lower bound.
+
+    Times are seconds on a steady clock. It starts slow and locked.
+    """
 
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
@@ -29,7 +32,10 @@ class Governor:
         self._recent: deque[tuple[float, float]] = deque()
 
     def observe(self, now: float, lower: float | None, advice: float = 100.0) -> None:
-        """`lower` is None for an interval that does not stand. A policy's `advice`, in percent, can only slow."""
+        """Take one frame's lower bound.
+
+        `lower` is None for an interval that does not stand. A policy's `advice`, in percent, can only slow.
+        """
         self.advance(now)
         self._advice = max(self._rule.min_percent, advice)
         self._lower, self._heard = lower if lower is not None and 0 <= lower <= 1 else None, now
@@ -71,7 +77,7 @@ class Limit:
 
 
 def merge(percent: float, site: Limit, max_speed: float) -> Limit:
-    """The stricter of our limit and the site's, in the site's unit so that its own is never exceeded."""
+    """Give the stricter of our limit and the site's, in the site's unit so that its own is never exceeded."""
     if site.value == 0:
         return Limit(percent)
     ours = percent if site.percentage else percent / 100 * max_speed

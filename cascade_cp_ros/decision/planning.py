@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 
 def cheapest_plan(costs: NDArray[Any], reach: int) -> NDArray[Any]:
-    """For costs of examples x steps x levels, each step's level. Neighbours differ by at most `reach` levels.
+    """Choose each step's level for costs of examples x steps x levels, at most `reach` from its neighbours'.
 
     The optimum is global, whatever the costs' shape.
     """

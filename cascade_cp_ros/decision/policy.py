@@ -32,7 +32,7 @@ def corners(pixels: Pixels) -> int:
 
 
 def route_profile(keyframes: KeyframeMap) -> NDArray[Any]:
-    """For each keyframe: how long its view lasted while teaching, beside the usual, and how much there is to see."""
+    """Describe each keyframe: how long its view lasted while teaching, and how much there is to see."""
     gaps = np.diff(keyframes.stamps).clip(1) if len(keyframes) > 1 else np.ones(1)
     lasted = np.log(np.append(gaps, gaps[-1])[: len(keyframes)] / np.median(gaps)).clip(-2, 2)
     return np.transpose([lasted, np.log1p([corners(decode(keyframes.image(i), SIZE)) for i in range(len(keyframes))])])
@@ -46,7 +46,7 @@ class PolicyFeatures:
         self._recent: deque[tuple[float, ...]] = deque()
 
     def update(self, now: float, keyframe: int, interval: Interval, percent: float) -> NDArray[np.float32]:
-        """`percent` is the limit in force."""
+        """Take one frame, and give the policy's input. `percent` is the limit in force."""
         self._recent.append((now, *interval, percent / 100))
         while self._recent[0][0] < now - _MEMORIES[-1]:
             self._recent.popleft()
@@ -73,19 +73,19 @@ class Policy:
         return {"policy": json.dumps({"format": FORMAT, "percents": percents, "reach": reach})}
 
     def advise(self, features: NDArray[np.float32]) -> float:
-        """The first limit of the best plan, in percent."""
+        """Give the first limit of the best plan, in percent."""
         (costs,) = self._session.run(None, {"outlook": features[None]})
         return self.percents[cheapest_plan(costs, self._reach)[0, 0]]
 
 
 class Adviser:
-    """A policy on one map."""
+    """Runs a policy on one map."""
 
     def __init__(self, policy: Policy, keyframes: KeyframeMap) -> None:
         self._policy, self._stamps, self._features = policy, keyframes.stamps, PolicyFeatures(route_profile(keyframes))
 
     def advise(self, now: float, keyframe: int, stamp: int, interval: Interval, percent: float) -> float | None:
-        """None for a keyframe that is not in this map."""
+        """Give a speed limit in percent, or None for a keyframe that is not in this map."""
         if not 0 <= keyframe < len(self._stamps) or self._stamps[keyframe] != stamp:
             return None
         return self._policy.advise(self._features.update(now, keyframe, interval, percent))

@@ -40,7 +40,7 @@ def on_best_device(device: str, start: Callable[[str], T], among: Iterable[str] 
 
 
 def engine_folder(graph: Path) -> Path:
-    """TensorRT's own cache key leaves out the weights, so the folder is named by them and the GPU."""
+    """Give the folder of a graph's TensorRT engines. TensorRT's own cache key leaves out the weights."""
     digest = hashlib.sha256(graph.read_bytes() + onnxruntime.__version__.encode())
     for gpu in (*Path("/proc/driver/nvidia/gpus").glob("*/information"), *Path("/proc/device-tree").glob("model")):
         digest.update(gpu.read_bytes().splitlines()[0])
@@ -97,7 +97,7 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
 
 
 def working_device(device: str, graph: Path) -> str:
-    """The device that `device` means on this machine, tried on a small graph."""
+    """Find the device that `device` means on this machine, by trying a small graph."""
 
     def start(name: str) -> str:
         open_session(graph, name)

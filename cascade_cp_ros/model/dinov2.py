@@ -76,7 +76,7 @@ class _Graph:
         return self.op("Add", self.op("MatMul", x, weight.T.astype(np.float32)), bias.astype(np.float32))
 
     def linear(self, x: str, weight: NDArray[Any], bias: NDArray[Any], *, normalised: bool = False) -> str:
-        """Only these products run in low precision. Sums, norms and softmax stay in 32 bits."""
+        """Add a linear layer. Only these run in low precision: sums, norms and softmax stay in 32 bits."""
         if self.precision == "int8":
             x, layer = self._quantise(x, weight, bias, normalised=normalised)
             return self.op("DynamicQuantizeMatMul", x, layer.levels, layer.scale, "", layer.bias, domain=_CONTRIB)
@@ -98,7 +98,7 @@ class _Graph:
         return self.normalise(x, layer.gain, -centre * layer.gain), layer
 
     def attend(self, x: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
-        """The weights turn the normalised tokens into queries, keys and values."""
+        """Add self-attention. The weights turn the normalised tokens into queries, keys and values."""
         if self.precision == "int8":
             x, layer = self._quantise(x, weight, bias, normalised=True)
             levels, scale, zero = parts = [f"{x}_{part}" for part in ("levels", "scale", "zero")]
@@ -171,7 +171,7 @@ def _linear_inputs(backbone: Weights, images: Sequence[Pixels]) -> list[NDArray[
 
 
 def build_encoder(backbone: Weights, neck: Weights | None, precision: str, images: Sequence[Pixels] = ()) -> bytes:
-    """The encoder's ONNX file. Without a neck it gives the raw `tokens` that a neck is trained on.
+    """Give the encoder's ONNX file. Without a neck, its output is the raw `tokens` that a neck is trained on.
 
     INT8 needs typical `images`, to round its weights by.
     """

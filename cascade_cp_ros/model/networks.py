@@ -72,18 +72,18 @@ class Networks:
         return Encoded(features, descriptor / max(length, np.float32(1e-12)))
 
     def compare(self, query: Encoded, keyframes: NDArray[Any]) -> Prediction:
-        """One overlap for each keyframe. A head without quantiles gets a band of no width."""
+        """Estimate the overlap with each keyframe. A head without quantiles gets a band of no width."""
         outputs = np.array(self._run_head(query, keyframes, self._outputs), np.float64).reshape(-1, len(keyframes))
         if not np.isfinite(outputs).all():
             raise ImageError(_NOT_FINITE)
         return Prediction(*np.broadcast_to(outputs.clip(0, 1), (3, len(keyframes))))
 
     def shared_area(self, query: Encoded, keyframe: NDArray[Any]) -> NDArray[Any] | None:
-        """Two coarse maps, of the frame and of the keyframe, of what the other sees too."""
+        """Give two coarse masks, of the frame and of the keyframe, of what the other sees too."""
         return self._run_head(query, keyframe[None], ["shared"])[0][0] if "shared" in self._given else None
 
     def probe(self) -> NDArray[Any]:
-        """Overlaps among fixed views of a fixed pattern. Other arithmetic gives others."""
+        """Give the overlaps among fixed views of a fixed pattern. Other arithmetic gives others."""
         views = [self.encode(view) for view in _probe_views(self.size)]
         keyframes = np.array([view.features for view in views])
         return np.array([self.compare(view, keyframes).point for view in views])

@@ -24,7 +24,7 @@ class Quantised:
 
 
 def quantise(weight: NDArray[Any], bias: NDArray[Any], inputs: NDArray[Any]) -> Quantised:
-    """`weight` is outputs x inputs, and `inputs` are typical ones."""
+    """Round one layer. `weight` is outputs x inputs, and `inputs` are typical ones."""
     # All input channels share one 8-bit range, so a few loud ones would drown the rest. Part of
     # their loudness moves into the weights.
     loudness = np.abs(inputs).max(axis=0)

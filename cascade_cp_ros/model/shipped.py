@@ -11,7 +11,7 @@ SHIPPED = Path(__file__).with_name("weights")
 
 
 def default_folder() -> Path:
-    """New weights or another ONNX Runtime make other arithmetic, so another folder."""
+    """Give the default model's folder. New weights or another ONNX Runtime get another one."""
     digest = hashlib.sha256(f"{FORMAT} {onnxruntime.__version__}".encode())
     for name in ("neck.npz", "head.onnx", "uncertainty.onnx", "downstream.npz"):
         digest.update((SHIPPED / name).read_bytes())

@@ -16,7 +16,10 @@ _QUIET = 1.0
 
 
 class Camera:
-    """Only the newest frame waits, so results never lag behind a slow model."""
+    """Subscribes to the camera.
+
+    Only the newest frame waits, so results never lag behind a slow model.
+    """
 
     def __init__(self, node: Node, topic: str, on_frame: Callable[[Any, int], None]) -> None:
         """`on_frame` also gets how many frames were dropped just before, where ROS can tell."""
@@ -35,7 +38,7 @@ class Camera:
         return hint if best_effort else ""
 
     def silence(self) -> str:
-        """Why no frames arrive. Empty if they do."""
+        """Say why no frames arrive, or give "" if they do."""
         if time.monotonic() - self._heard < _QUIET:
             return ""
         self._follow()

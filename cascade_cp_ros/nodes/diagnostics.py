@@ -17,7 +17,7 @@ Health = tuple[bytes, str, dict[str, object]]
 
 
 class Diagnostics:
-    """It also logs each new problem once."""
+    """Publishes a node's health and rates, and logs each new problem once."""
 
     def __init__(self, node: Node, health: Callable[[], Health]) -> None:
         self._node, self._health = node, health

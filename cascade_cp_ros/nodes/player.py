@@ -36,7 +36,7 @@ def image_message(image: Image) -> Any:
 
 
 def paced(frames: Iterable[Frame], rate: float | None) -> Iterator[tuple[Frame, float]]:
-    """Each frame with the steady time at which it is due: at `rate`, or else by the stamps."""
+    """Give each frame with the steady time at which it is due: at `rate`, or else by the stamps."""
     due, gap, previous = 0.0, 1 / (rate or FOLDER_RATE), None
     for frame in frames:
         # Where time goes back, as at the end of a loop, the last gap serves again.
@@ -47,7 +47,7 @@ def paced(frames: Iterable[Frame], rate: float | None) -> Iterator[tuple[Frame, 
 
 
 class Player:
-    """Frames go out as stored: raw ones on the topic, compressed ones on TOPIC/compressed."""
+    """Publishes frames as they are stored: raw ones on the topic, compressed ones on TOPIC/compressed."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Player:
             time.sleep(0.05)
 
     def publish(self, frame: Frame) -> int:
-        """Gives the stamp it went out with: the present, or its own when it drives simulated time."""
+        """Publish a frame, and give its stamp: the present, or its own when it drives simulated time."""
         message = image_message(frame.image)
         stamp = frame.stamp if self._clock else self._node.get_clock().now().nanoseconds
         message.header.stamp, message.header.frame_id = time_message(message_type, stamp), self._camera

@@ -33,7 +33,7 @@ def ros_home() -> Path:
 
 
 def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> None:
-    """It runs even while simulated time stands still."""
+    """Start a timer that runs even while simulated time stands still."""
     node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
@@ -55,7 +55,7 @@ def _use_large_frame_profile() -> None:
 
 @contextmanager
 def ros(args: list[str] | None = None) -> Iterator[None]:
-    """Signals stay Python's, so that clean-up runs before the context closes."""
+    """Start and stop ROS. Signals stay Python's, so that clean-up runs before the context closes."""
     _use_large_frame_profile()
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)

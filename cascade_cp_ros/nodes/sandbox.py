@@ -92,7 +92,7 @@ class Sandbox:
         return self.spawn(command)
 
     def record(self, kind: Any, topic: str, keep: Callable[[Any], Any] = lambda message: message) -> list[Any]:
-        """A list that grows while the sandbox waits."""
+        """Subscribe to a topic, and give a list that grows while the sandbox waits."""
         heard: list[Any] = []
         self.node.create_subscription(kind, topic, lambda message: heard.append(keep(message)), 100)
         return heard
@@ -123,7 +123,7 @@ class Sandbox:
         self.spin(0.5)
 
     def play(self, player: Player, frames: Iterable[Frame], rate: float) -> list[int]:
-        """Gives the stamps that the frames went out with."""
+        """Publish the frames, and give the stamps that they went out with."""
         stamps = []
         for frame, due in paced(frames, rate):
             self.spin(due - time.monotonic())

@@ -58,7 +58,7 @@ class Evaluation:
         return np.abs(self.prediction.point - self.truth)
 
     def bounds(self, method: str, coverage: float) -> NDArray[Any]:
-        """Lower and upper, as the calibration node would publish them."""
+        """Give the lower and upper bounds, as the calibration node would publish them."""
         if method == "end-to-end":
             return self._end_to_end(coverage)
         maker = IntervalMaker(self.tables, method, coverage)
@@ -66,18 +66,18 @@ class Evaluation:
         return self._rows([(each.lower, each.upper) for each in intervals])
 
     def shortage(self, coverage: float) -> str:
-        """Why the default method would publish UNCALIBRATED at this coverage. Empty if it would not."""
+        """Say why the default method would publish UNCALIBRATED at this coverage, or give ""."""
         return IntervalMaker(self.tables, coverage=coverage).shortage(int(self.match_rank.max()) + 1)
 
     def score(self, bounds: NDArray[Any], *, best: bool = False, scene: int | None = None) -> Figures | None:
-        """None if no such pair has a label."""
+        """Measure the coverage and width of the chosen pairs, or give None if none has a label."""
         rows = (self.match_rank == 0) if best else np.ones(len(self.match_rank), bool)
         if scene is not None:
             rows &= self.scene == scene
         return figures(self.truth[rows], bounds[0, rows], bounds[1, rows], self.stretch[rows]) if rows.any() else None
 
     def costs(self, method: str, coverage: float) -> dict[str, float] | None:
-        """The mean width that each module adds, before clipping. None if the tables are too small."""
+        """Give the mean width that each module adds before clipping, or None if the tables are too small."""
         maker = IntervalMaker(self.tables, method, coverage)
         if maker.shortage(self.match_rank.max() + 1):
             return None

@@ -28,20 +28,20 @@ class Surface:
 
     @classmethod
     def of(cls, frame: Frame, width: int = MAX_WIDTH) -> "Surface | None":
-        """None for a frame that has no label: no pose, no depth, or too few readings."""
+        """Give what a frame saw, or None if it has no pose, no depth, or too few readings."""
         if frame.depth is None or frame.pose is None:
             return None
         surface = cls(frame.depth, frame.pose, width)
         return surface if surface.read.mean() >= MIN_READINGS else None
 
     def seen_by(self, other: "Surface") -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
-        """Where each pixel lands in the other image (x and y, 0 to 1 inside), and if it is seen."""
+        """Give where each pixel lands in the other image (x and y, 0 to 1 inside), and whether it is seen."""
         x, y, z, inside, reading = self._project(other)
         hidden = (reading > 0) & (z > reading * 1.05 + 0.1)
         return x, y, inside & ~hidden
 
     def agreement(self, other: "Surface") -> float:
-        """The share of pixels that land at the depth that the other read, of those that land on one."""
+        """Give the share of pixels that land at the depth that the other read, of those that land on one."""
         _, _, z, inside, reading = self._project(other)
         landed = inside & (reading > 0)
         return float((landed & (np.abs(z - reading) < reading * 0.05 + 0.1)).sum() / max(1, landed.sum()))
@@ -61,12 +61,12 @@ class Surface:
 
 
 def overlap(a: Surface, b: Surface) -> float:
-    """The smaller of the two shares that one view sees of the other."""
+    """Give the true overlap: the smaller of the two shares that one view sees of the other."""
     return min(float(one.seen_by(other)[2].sum() / one.read.sum()) for one, other in ((a, b), (b, a)))
 
 
 def check_agreement(agreements: list[float]) -> None:
-    """Wrong poses give wrong labels and no other sign, but for nearby views whose depths do not agree."""
+    """Raise DataError if nearby views' depths do not agree, which is the only sign of wrong poses."""
     if agreements and np.median(agreements) < MIN_AGREEMENT:
         raise DataError(
             "the depth images do not line up under these poses; check that the poses are of the camera's "

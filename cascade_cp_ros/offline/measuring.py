@@ -45,7 +45,7 @@ class _Query:
 
 
 class TableBuilder:
-    """With a deployment it measures the upstream tables; without, the downstream ones."""
+    """Measures the upstream tables of a deployment or, given none, the model's downstream tables."""
 
     def __init__(self, model: Model, deployment: Deployment | None = None) -> None:
         self._model, self._deployment = model, deployment

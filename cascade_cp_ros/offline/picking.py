@@ -19,7 +19,7 @@ class Pick(NamedTuple):
 
 
 def pick_frames(deployment: Deployment, frames: Iterable[Frame], count: int) -> list[Pick]:
-    """The least familiar first, and one at most from a stretch of route.
+    """Pick the least familiar frames, at most one from a stretch of route.
 
     UNFAMILIAR frames are left out: their intervals are withheld whatever is learnt of them.
     """

@@ -26,7 +26,7 @@ def _cells(figures: Figures | None) -> list[str]:
 
 
 def method_rows(evaluation: Evaluation, coverage: float, scene: int | None = None) -> list[list[str]]:
-    """Each method's name, then `COLUMNS`."""
+    """Give a row of text for each method: its name, then `COLUMNS`."""
     rows = []
     for method in METHODS:
         bounds = evaluation.bounds(method, coverage)

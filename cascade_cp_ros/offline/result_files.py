@@ -47,7 +47,7 @@ def write_bag(
     coverage: float,
     overwrite: bool,
 ) -> None:
-    """An MCAP bag that carries its message definitions."""
+    """Write an MCAP bag that carries its message definitions."""
     from rosbags.rosbag2 import StoragePlugin, Writer  # Slow to import, and a CSV file does without it.
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 

@@ -40,7 +40,7 @@ class Scene:
 
 
 def labelled_queries(frames: Iterable[Frame], every: int) -> Iterator[tuple[int, Frame, Surface, int]]:
-    """The labelled frames that are not keyframes, each with its index and its stretch of route by true overlap."""
+    """Give each labelled frame that is not a keyframe, with its index and its stretch by true overlap."""
     stretches = Stretches[Surface]()
     for index, frame in enumerate(frames):
         if index % every and (surface := Surface.of(frame)):

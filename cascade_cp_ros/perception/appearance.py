@@ -21,12 +21,12 @@ def _tiles(plane: NDArray[Any]) -> NDArray[Any]:
 
 
 def appearance_of(image: Image, decoded: Pixels) -> NDArray[np.float32]:
-    """The image is decoded again only for an encoder of another size."""
+    """Describe how a frame looks. It is decoded again only for an encoder of another size."""
     return appearance(decoded if decoded.shape[1::-1] == SIZE else decode(image, SIZE))
 
 
 def appearance(pixels: Pixels) -> NDArray[np.float32]:
-    """`pixels` are at `SIZE`."""
+    """Describe how a picture of `SIZE` looks."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     level: NDArray[Any] = grey
     details = []
@@ -51,6 +51,6 @@ def appearance(pixels: Pixels) -> NDArray[np.float32]:
 
 
 def change_between(first: Pixels, second: Pixels) -> float:
-    """How unlike two pictures look, at any one size."""
+    """Measure how unlike two pictures of any size look."""
     a, b = (appearance(cv2.resize(pixels, SIZE)) for pixels in (first, second))
     return float(np.abs(a - b).mean())

@@ -14,7 +14,7 @@ _BANNER = 56
 
 
 def bound_colour(lower: float) -> tuple[float, float, float]:
-    """Red at 0, through amber, to green from 0.6. RGB from 0 to 1."""
+    """Give a bound's colour, as RGB from 0 to 1: red at 0, through amber, to green from 0.6."""
     red, green, blue = (
         float(np.interp(lower, (0, 0.3, 0.6), stops))
         for stops in ((0.85, 0.95, 0.15), (0.15, 0.7, 0.75), (0.15, 0.1, 0.35))
@@ -23,7 +23,7 @@ def bound_colour(lower: float) -> tuple[float, float, float]:
 
 
 def keyframe_places(poses: Sequence[NDArray[Any] | None]) -> NDArray[Any]:
-    """Positions, filled in between the known ones. With none known, a ring in the order taught."""
+    """Give positions, filled in between the known ones or, with none known, in a ring as taught."""
     known = {index: pose[:3, 3] for index, pose in enumerate(poses) if pose is not None}
     index = np.arange(len(poses))
     if known:
@@ -35,7 +35,7 @@ def keyframe_places(poses: Sequence[NDArray[Any] | None]) -> NDArray[Any]:
 def draw_match(
     views: Sequence[Pixels | None], shared: NDArray[Any] | None, caption: str, bounds: tuple[float, float, float]
 ) -> Pixels:
-    """The frame and its keyframe, dimmed where they differ, over the interval (lower, overlap, upper)."""
+    """Draw the frame and its keyframe, dimmed where they differ, over the interval (lower, overlap, upper)."""
     panels = []
     for side, view in enumerate(views):
         panel = np.zeros((*PANEL[::-1], 3), np.uint8) if view is None else cv2.resize(view, PANEL)

@@ -35,11 +35,11 @@ class DriftWatch:
 
     @property
     def cause(self) -> str:
-        """Empty while there is no drift."""
+        """What has drifted, or "" while nothing has."""
         return next((cause for cause, monitor in zip(_CAUSES, self._monitors, strict=False) if monitor.drifted), "")
 
     def offer(self, stamp: int, overlaps: Overlaps) -> None:
-        """Call it with what the pipeline has just perceived."""
+        """Take what the pipeline has just perceived."""
         latest = self._pipeline.latest
         if latest is None or overlaps.status == Status.INVALID or abs(stamp - self._looked) < _PERIOD:
             return

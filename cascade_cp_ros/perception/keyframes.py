@@ -30,7 +30,7 @@ CREATE TABLE images (id INTEGER PRIMARY KEY, png BLOB NOT NULL);
 
 
 def is_map(path: Path) -> bool:
-    """A map and a bag's .db3 file are both SQLite; their tables tell them apart."""
+    """Say whether a file is a map. A bag's .db3 file is SQLite too, with other tables."""
     try:
         with closing(_read_only(path)) as database:
             return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'keyframes'").fetchone())
@@ -55,7 +55,10 @@ def _explained(what: str) -> Iterator[None]:
 
 
 class KeyframeMap:
-    """A new map lives in a temporary file until it is saved. An opened map's file never changes."""
+    """The keyframes of a taught route.
+
+    A new map lives in a temporary file until it is saved. An opened map's file never changes.
+    """
 
     def __init__(self, encoder: str, world: str = "") -> None:
         self.encoder = encoder

@@ -30,7 +30,7 @@ def entry_messages(types: Types, name: str, overlaps: Overlaps, **columns: Any) 
 def overlaps_message(
     types: Types, header: Any, overlaps: Overlaps, fingerprint: str, array: Callable[[Any], Any]
 ) -> Any:
-    """`array` turns a NumPy array into what these types hold a sequence in."""
+    """Make an OverlapArray. `array` turns a NumPy array into what these types hold a sequence in."""
     _, lower, upper = overlaps.prediction
     return types("cascade_cp_ros/msg/OverlapArray")(
         header=header,

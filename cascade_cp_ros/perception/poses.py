@@ -51,7 +51,7 @@ class Trajectory:
 
 
 def chained(links: Sequence[Trajectory], stamp: int) -> Pose | None:
-    """The links run from the camera outwards."""
+    """Give the camera's pose at a stamp, through links that run from the camera outwards."""
     pose, max_gap = np.eye(4), MAX_GAP
     for link in links:
         step = link.at(stamp, max_gap)

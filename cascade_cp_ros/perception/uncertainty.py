@@ -14,14 +14,14 @@ from cascade_cp_ros.perception.results import Uncertainty
 
 
 def evidence(look: NDArray[Any], prediction: Prediction) -> NDArray[Any]:
-    """The net's input for each pair: the frame's appearance, then what the head said."""
+    """Make the net's input for each pair: the frame's appearance, then what the head said."""
     point, lower, upper = prediction
     said = np.transpose([point, point - lower, upper - point])
     return np.hstack([np.broadcast_to(look, (len(said), len(look))), said]).astype(np.float32)
 
 
 class Detector:
-    """It is so small that it runs on one CPU thread, whatever the model's device."""
+    """Runs the SDE-Net. It is so small that it takes one CPU thread, whatever the model's device."""
 
     def __init__(self, graph: Path) -> None:
         self._session = open_session(graph, "cpu", threads=1)
@@ -36,7 +36,7 @@ class Detector:
         return {"ordinary": json.dumps([float(f"{score:.4g}") for score in ordinary])}
 
     def threshold(self, false_alarm_rate: float) -> float:
-        """The epistemic uncertainty that this share of ordinary frames exceed."""
+        """Give the epistemic uncertainty that this share of ordinary frames exceed."""
         return conformal_quantile(self._ordinary, 1 - false_alarm_rate)
 
     def judge(self, look: NDArray[Any], prediction: Prediction) -> Uncertainty:

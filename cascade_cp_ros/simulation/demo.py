@@ -29,7 +29,7 @@ from cascade_cp_ros.stamps import nanoseconds
 
 
 def open_demo_data(data: Path | None, topic: str | None) -> Recording:
-    """With depth and poses if it has them."""
+    """Open the data, with depth and poses if it has them. With no data, render a flat."""
     if data is None:
         flat = render_room("test", 0, frames=300, pace=0.07, pixels=320 * 240, shape=4 / 3)
         frames = list(progress(flat, "Rendering a flat"))

@@ -95,7 +95,10 @@ class Trip(NamedTuple):
 
 
 def drive(course: Course, disturbances: Disturbances, pilot: Pilot) -> Trip:
-    """A lost robot is put back on the route at once, so that every trip is timed over the whole of it."""
+    """Simulate one trip.
+
+    A lost robot is put back on the route at once, so that every trip is timed over the whole of it.
+    """
     robot, now, stood, losses, rescues = Robot(course, disturbances), 0.0, 0.0, 0, 0
     while not robot.arrived:
         robot.move(pilot(now, robot))

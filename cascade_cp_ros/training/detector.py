@@ -78,7 +78,10 @@ def _with_any_overlap(pictures: Iterable[Pixels], pairs: Tensor) -> Tensor:
 
 
 def collect(deployment: Deployment, assets: Assets, rooms: int) -> Examples:
-    """Rendered views alone would make every real room look strange, so photographs and collages join them."""
+    """Gather the SDE-Net's examples.
+
+    Rendered views alone would make every real room look strange, so photographs and collages join them.
+    """
     rng, (pairs, errors) = np.random.default_rng(0), _labelled_pairs(deployment, assets, rooms)
     pictures = _views("training", assets, rooms)
     pictures += [_photograph(rng, assets) for _ in range(len(pictures) // 2 if assets.panoramas else 0)]
@@ -89,12 +92,18 @@ def collect(deployment: Deployment, assets: Assets, rooms: int) -> Examples:
 
 
 def held_out_rows(examples: Examples, assets: Assets, rooms: int) -> Tensor:
-    """Plain rendered views. Photographs hold no bare walls, and would flatter the false-alarm rate."""
+    """Gather the rows that set the threshold.
+
+    Plain rendered views. Photographs hold no bare walls, and would flatter the false-alarm rate.
+    """
     return _with_any_overlap(_views("downstream", assets, rooms), examples.pairs)
 
 
 def jitter(rows: Tensor) -> Tensor:
-    """A picture's appearance gives its room away, and a net that learnt rooms by heart would be too sure."""
+    """Give the noise to add to each input.
+
+    A picture's appearance gives its room away, and a net that learnt rooms by heart would be too sure.
+    """
     return torch.cat([torch.full([rows.shape[1] - 3], 3.0), torch.zeros(3)])
 
 
@@ -117,7 +126,10 @@ class _InOverlapUnits(nn.Module):
 
 
 def export_detector(net: SdeNet, held_out: Tensor, path: Path) -> None:
-    """The graph carries its own outputs on ordinary `held_out` rows, which thresholds are taken from."""
+    """Write the SDE-Net's graph.
+
+    The graph carries its own outputs on ordinary `held_out` rows, which thresholds are taken from.
+    """
     wrapped = _InOverlapUnits(net)
     with torch.no_grad():
         about = Detector.describe(wrapped(held_out)[1].numpy())

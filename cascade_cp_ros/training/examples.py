@@ -77,6 +77,6 @@ def start_worker(backbone: Path, assets: Assets) -> None:
 
 
 def describe_training_room(seed: int, pace: float) -> Room:
-    """For a process that has called `start_worker`."""
+    """Render and label one room, in a process that has called `start_worker`."""
     frames = render_room("training", seed, frames=FRAMES, pace=pace, assets=_worker["assets"])
     return describe_room(frames, _worker["backbone"])

@@ -66,7 +66,10 @@ def export_onnx(
     varying: list[str],
     about: dict[str, str] | None = None,
 ) -> None:
-    """The first axis of the `varying` inputs, and of every output, may have any length. `about` is metadata."""
+    """Write a module as an ONNX graph.
+
+    The first axis of the `varying` inputs, and of every output, may have any length. `about` is metadata.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but reaches Humble-era runtimes.
         torch.onnx.export(

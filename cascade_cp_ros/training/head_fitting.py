@@ -37,7 +37,10 @@ def _loss(details: Details, read: Tensor, seen: Tensor, lands: Tensor) -> Tensor
 
 
 def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int, *, finishing: bool = False) -> None:
-    """The neck's projection is tuned along with the head, more slowly. When `finishing`, it stays as it is."""
+    """Train the head.
+
+    The neck's projection is tuned along with the head, more slowly. When `finishing`, it stays as it is.
+    """
     rng = np.random.default_rng(0)
     features = neck.features_of(rooms)
     with torch.no_grad():

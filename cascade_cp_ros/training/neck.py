@@ -15,7 +15,7 @@ FEATURES, WORDS, DESCRIPTOR = 128, 512, 256
 
 
 def patch_centres() -> Tensor:
-    """N x 2: x and y, where the image spans -1 to 1."""
+    """Give each patch's x and y, where the image spans -1 to 1."""
     y, x = torch.meshgrid(*[(torch.arange(n) + 0.5) * 2 / n - 1 for n in (ROWS, COLUMNS)], indexing="ij")
     return torch.stack([x, y], dim=-1).reshape(-1, 2)
 
@@ -46,7 +46,10 @@ class Neck(nn.Module):
 
 
 def fit_features(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
-    """A patch should be most like the place where it lands, among that frame and an unrelated one."""
+    """Train the projection.
+
+    A patch should be most like the place where it lands, among that frame and an unrelated one.
+    """
     rng, centres = np.random.default_rng(0), patch_centres()
     sample = sample_tokens(rooms)
     mean, deviation = sample.mean(0), sample.std(0)
@@ -71,7 +74,7 @@ def fit_features(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
 
 
 def fit_descriptor(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
-    """Descriptors should rank frames as their overlaps do."""
+    """Train the descriptor to order frames as their overlaps do."""
     rng, overlaps = np.random.default_rng(0), [room.overlap for room in rooms]
     encoded = neck.features_of(rooms)
 

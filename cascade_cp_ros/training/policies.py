@@ -24,7 +24,10 @@ _PAST = 8
 
 
 def speed_problem(caution: float) -> Problem:
-    """The outcome is the highest safe speed. Going slowly costs time, and going too fast `caution` times the excess."""
+    """Make the problem of choosing a speed.
+
+    The outcome is the highest safe speed. Going slowly costs time, and going too fast `caution` times the excess.
+    """
 
     def cost(safe: Tensor, limit: Tensor) -> Tensor:
         return caution * (limit - safe).relu() + 1 / limit.clamp(min=_SLOWEST / 2)
@@ -69,7 +72,7 @@ def _explore(course: Course, seed: int) -> list[tuple[np.ndarray, list[float]]]:
 
 
 def gather(courses: Sequence[Course]) -> tuple[Examples, Examples]:
-    """Examples to train on, and from every fourth route, examples to validate on."""
+    """Drive the courses, and give examples to train on and, from every fourth, examples to validate on."""
 
     def examples(chosen: Sequence[Course]) -> Examples:
         moments = [moment for course in chosen for seed in range(_TRIPS) for moment in _explore(course, 10**6 + seed)]

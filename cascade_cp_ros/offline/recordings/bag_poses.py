@@ -41,7 +41,7 @@ def _ancestry(tree: Tree, frame: str) -> list[str]:
 
 
 def camera_poses(bag: Bag, camera: str, options: ReadOptions) -> tuple[str, list[Trajectory]]:
-    """The world's frame, and the links that lead to it from the camera's optical frame."""
+    """Find the world's frame, and the links that lead to it from the camera's optical frame."""
     tree = _read_tf(bag)
     frames = _ancestry(tree, camera.strip("/"))
     links = [tree[frame][1] for frame in frames[:-1]]

@@ -37,7 +37,7 @@ class Bag:
             self.counts = {name: topic.msgcount for name, topic in reader.topics.items()}
 
     def topics(self, *types: str) -> list[str]:
-        """The topics of these types that hold any message."""
+        """List the topics of these types that hold any message."""
         return sorted(topic for topic, kind in self.types.items() if kind in types and self.counts[topic])
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:

@@ -31,7 +31,7 @@ def _load(path: Path) -> bytes:
 
 
 def open_images(folder: Path, options: ReadOptions) -> Recording:
-    """Where most images are numbered, those without a digit in their name are strays."""
+    """Open a folder of images. Where most are numbered, those without a digit in their name are left out."""
     found = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."]
     numbered = [path for path in found if re.search(r"\d", path.stem)]
     paths = natsorted(

@@ -29,7 +29,7 @@ class Intrinsics:
         return cls(fx / width, fy / height, (cx + 0.5) / width, (cy + 0.5) / height)
 
     def rays(self, width: int, height: int) -> NDArray[np.float32]:
-        """The direction through each pixel's centre, scaled to a depth of 1."""
+        """Give the direction through each pixel's centre, scaled to a depth of 1."""
         rays = np.ones((height, width, 3), np.float32)
         rays[..., 0] = ((np.arange(width) + 0.5) / width - self.cx) / self.fx
         rays[..., 1] = ((np.arange(height)[:, None] + 0.5) / height - self.cy) / self.fy

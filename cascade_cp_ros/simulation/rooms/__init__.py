@@ -26,7 +26,7 @@ def render_room(
     pixels: int = 280 * 210,
     shape: float | None = None,
 ) -> Recording:
-    """A walk through one flat, at 10 frames a second.
+    """Render a walk through one flat, at 10 frames a second.
 
     `pace` is roughly the share of the view that changes from frame to frame. `shape` is the
     picture's width over its height, and is drawn with the rest of the camera if left out.

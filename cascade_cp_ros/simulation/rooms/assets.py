@@ -28,7 +28,7 @@ class Assets:
 
 
 def load_panoramas(folder: Path) -> dict[str, Pixels]:
-    """Equirectangular JPEG images, by file name."""
+    """Load equirectangular JPEG images, by file name."""
     paths = sorted(folder.glob("*.jpg"))
     if not paths:
         raise DataError(f"{folder} holds no .jpg panoramas")
@@ -36,7 +36,7 @@ def load_panoramas(folder: Path) -> dict[str, Pixels]:
 
 
 def load_pieces(folder: Path) -> list[Piece]:
-    """Every glTF file in the folder, each with its first colour texture."""
+    """Load every glTF file in the folder, each with its first colour texture."""
     import trimesh
 
     pieces = []
@@ -54,7 +54,7 @@ def load_pieces(folder: Path) -> list[Piece]:
 
 
 def load_assets(panoramas: Path, furniture: Path) -> tuple[Assets, Assets]:
-    """Assets for training rooms, and for all other rooms, with no panorama in common.
+    """Load assets for training rooms, and for all other rooms, with no panorama in common.
 
     Panoramas whose names start with the same word may show one building, so they stay together.
     """

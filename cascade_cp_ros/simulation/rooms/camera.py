@@ -39,7 +39,7 @@ class Camera:
         self._unreadable = rng.random(renderer.surface_count) < rng.uniform(0, 0.2)
 
     def capture(self, pose: Pose, motion: NDArray[Any]) -> tuple[Pixels, Depth]:
-        """`motion` is the direction in which the picture is sliding."""
+        """Take a picture and its depth. `motion` is the direction in which the picture is sliding."""
         self._light = 0.9 * self._light + 0.44 * self._rng.normal(size=LAMPS + 4)
         change = np.exp(self._flicker * self._light).astype(np.float32)
         colour, metres, surface, slant = self._renderer.render(pose, self._rays, change[:LAMPS] ** 2)

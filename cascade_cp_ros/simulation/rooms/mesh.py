@@ -27,7 +27,7 @@ BOX_FACES = np.array(
 
 
 class Mesh:
-    """Shapes are given in the frame of the last `stand_at`, with x to the front and z up."""
+    """Collects shapes, which are given in the frame of the last `stand_at`, with x to the front and z up."""
 
     def __init__(self, rng: Generator, assets: Assets) -> None:
         self.rng = rng
@@ -70,7 +70,7 @@ class Mesh:
         self.surfaces.append(np.full(len(triangles), surface))
 
     def quads(self, corners: NDArray[Any], surface: int, repeat: float | None = None) -> None:
-        """The surface fills each quad once, or repeats every `repeat` metres."""
+        """Add quads. The surface fills each once, or repeats every `repeat` metres."""
         uv = np.broadcast_to(_SQUARE, (len(corners), 4, 2))
         if repeat is not None:
             uv = uv * np.linalg.norm(corners[:, [1, 3]] - corners[:, :1], axis=2)[:, None] / repeat

@@ -19,7 +19,7 @@ _TICK = 0.04
 
 
 def camera_pose(position: NDArray[Any], yaw: float, pitch: float, roll: float) -> Pose:
-    """Pitch is positive upwards."""
+    """Make a camera's pose. Pitch is positive upwards."""
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = Rotation.from_euler("ZYX", [yaw, -pitch, roll]).as_matrix() @ _OPTICAL, position
     return pose

@@ -26,7 +26,7 @@ class Df2(TwoStage):
         self.prior = nn.Parameter(-self.points.detach().abs())
 
     def expected(self, inputs: Tensor, decisions: Tensor) -> Tensor:
-        """`decisions` broadcast to examples x steps x any number."""
+        """Give the expected cost of `decisions`, which broadcast to examples x steps x any number."""
         centre, spread = self.network(inputs)
         weights = (self.query(self.network.standardise(inputs)) @ self.keys / _KEY**0.5 + self.prior).softmax(-1)
         outcomes = centre[..., None, None] + spread[..., None, None] * self.points
@@ -36,7 +36,10 @@ class Df2(TwoStage):
         return self.expected(inputs, self.problem.levels)
 
     def regression_loss(self, inputs: Tensor, outcomes: Tensor, plausible: Tensor) -> Tensor:
-        """Decisions are drawn without regard to the outcome, or the fit would be biased."""
+        """Give the squared error of the expected cost.
+
+        Decisions are drawn without regard to the outcome, or the fit would be biased.
+        """
         decisions = plausible[..., None] + 1.5 * self.network.unit * torch.randn(*plausible.shape, _DECISIONS)
         decisions = decisions.clamp(self.problem.levels[0], self.problem.levels[-1])
         return (self.expected(inputs, decisions) - self.problem.cost(outcomes[..., None], decisions)).square().mean()

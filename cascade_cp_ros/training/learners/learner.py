@@ -85,7 +85,7 @@ class Network(nn.Module):
 
 
 class Learner(nn.Module):
-    """`Learner(problem, training).fit(training, validation).decide(inputs)`."""
+    """Learns to decide: `Learner(problem, training).fit(training, validation).decide(inputs)`."""
 
     network: Network
     outcomes_weighed: int

@@ -8,7 +8,10 @@ from cascade_cp_ros.training.learners.two_stage import TwoStage
 
 
 class SoEbm(TwoStage):
-    """The cost is a sum over steps, so q(a | x) factorises, and each step is sampled alone."""
+    """Tunes a forecast so that its expected cost explains the best decisions in hindsight.
+
+    The cost is a sum over steps, so q(a | x) factorises, and each step is sampled alone.
+    """
 
     spreads = (0.02, 0.05, 0.1, 0.5)
     """Of the proposal's Gaussians round the best decision in hindsight. Each gives a mirrored pair of samples."""
@@ -19,7 +22,10 @@ class SoEbm(TwoStage):
     """In the last batch."""
 
     def decision_loss(self, inputs: Tensor, outcomes: Tensor, best: Tensor) -> Tensor:
-        """Its gradient is that of -log q(best | x), plus `kl_weight` times KL(p(a | y), q(a | x))."""
+        """Give the energy loss.
+
+        Its gradient is that of -log q(best | x), plus `kl_weight` times KL(p(a | y), q(a | x)).
+        """
         spreads = torch.tensor(self.spreads)
         offsets = (torch.randn(len(spreads)) * spreads * torch.tensor([[-1], [1]])).flatten()
         proposal = (-(offsets[:, None] / spreads).square() / 2 - spreads.log()).logsumexp(1)[:, None, None]
@@ -34,7 +40,10 @@ class SoEbm(TwoStage):
         return (self.problem.gaussian_cost(mean, deviation, best).sum() + (weights * energies).sum()) / len(inputs)
 
     def tune(self, training: Examples, validation: Examples) -> "SoEbm":
-        """The energy loss soon overshoots, so the validation task loss says when to stop."""
+        """Learn from the cost.
+
+        The energy loss soon overshoots, so the validation task loss says when to stop.
+        """
         optimiser, best = self.optimiser(self.rate), self.problem.in_hindsight(training.outcomes)
         self.keep_best(
             lambda: self.epoch(optimiser, self.decision_loss, *training, best, batch=self.batch),

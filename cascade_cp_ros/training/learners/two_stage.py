@@ -30,5 +30,5 @@ class TwoStage(Learner):
         return self.tune(training, validation)
 
     def tune(self, training: Examples, validation: Examples) -> "TwoStage":
-        """Where a learner that starts from this forecast goes on to learn from the cost."""
+        """Do nothing. A learner that starts from this forecast goes on here to learn from the cost."""
         return self
