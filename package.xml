@@ -36,6 +36,7 @@
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-typer</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>launch_pytest</test_depend>
 

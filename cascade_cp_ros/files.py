@@ -1,16 +1,20 @@
-"""Writing files so that a crash or a full disk leaves what was there before."""
+"""Writes files so that a crash or a full disk leaves what was there before, and no litter."""
 
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+
+from filelock import FileLock
 
 from cascade_cp_ros.errors import StorageError
 
 FORMAT = 1
 """The version of every stored format: model folders, tables and maps."""
+DRAFT_PREFIX = ".cascade-cp-draft-"
 
 
 def cache_folder() -> Path:
@@ -27,11 +31,6 @@ def unused_path(path: Path) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def check_not_input(output: Path, *inputs: Path) -> None:
-    if any(path.resolve().is_relative_to(output.resolve()) for path in inputs):
-        raise StorageError(f"{output} is an input, or holds one; choose another name for the output")
-
-
 def check_format(path: Path, version: object) -> None:
     if version != FORMAT:
         raise StorageError(
@@ -39,46 +38,56 @@ def check_format(path: Path, version: object) -> None:
         )
 
 
-def check_writable(path: Path, *, overwrite: bool, marker: str | None = None) -> None:
-    """`marker` names the file that shows a folder to be of the kind that is about to replace it."""
-    if not path.exists():
-        return
-    if not overwrite:
-        raise StorageError(f"{path} exists; choose another name, or ask to overwrite it (--overwrite)")
-    if not (path.is_file() if marker is None else (path / marker).is_file()):
-        raise StorageError(f"{path} holds something else, so it is not overwritten; choose another name")
+def sweep_drafts(parent: Path) -> None:
+    """Remove the drafts of processes that were killed. A living process holds its draft's lock."""
+    for lock in parent.glob(f"{DRAFT_PREFIX}*.lock"):
+        with suppress(OSError), FileLock(lock, timeout=0):
+            _discard(lock)
+
+
+def _discard(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    lock.unlink(missing_ok=True)
 
 
 @contextmanager
-def atomic(path: Path, *, overwrite: bool, marker: str | None = None) -> Iterator[Path]:
-    """Give a path to write a file to, or with `marker` a folder. It becomes `path` when whole."""
-    check_writable(path, overwrite=overwrite, marker=marker)
-    target = path.resolve()
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Give a hidden folder in `parent`, and remove it afterwards, or else when the next one is made there."""
+    parent.mkdir(parents=True, exist_ok=True)
+    sweep_drafts(parent)
+    lock = parent / f"{DRAFT_PREFIX}{secrets.token_hex(6)}.lock"
+    with FileLock(lock):
+        try:
+            lock.with_suffix("").mkdir()
+            yield lock.with_suffix("")
+        finally:
+            _discard(lock)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into a StorageError that names `path`."""
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            yield draft
-            for written in (draft, *draft.rglob("*")):
-                _flush(written)
-            check_writable(path, overwrite=overwrite, marker=marker)
-            _move(draft, target)
-            _flush(target.parent)
+        yield
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error}") from error
 
 
-def _move(draft: Path, target: Path) -> None:
-    """A folder cannot be renamed over another, so the old one steps aside first."""
-    if not target.is_dir():
-        draft.replace(target)
-        return
-    aside = target.rename(f"{draft}.old")
-    try:
-        draft.rename(target)
-    except BaseException:
-        aside.rename(target)
-        raise
+def rename_durably(draft: Path, target: Path) -> None:
+    """Rename a file or a folder once its content is on the disk."""
+    for written in (draft, *draft.rglob("*")):
+        _flush(written)
+    draft.replace(target)
+    _flush(target.parent)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a path to write a file to, which replaces `path` when whole. Paths that users name go through `outputs`."""
+    target = path.resolve()
+    with writing(path), draft_folder(target.parent) as folder:
+        yield folder / target.name
+        rename_durably(folder / target.name, target)
 
 
 def _flush(path: Path) -> None:

@@ -1,5 +1,6 @@
 """The cascade-cp command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import signal
 import sys
 
 import typer
@@ -40,7 +41,15 @@ _REMEDIES = {
 }
 
 
+def _terminate(number: int, _frame: object) -> None:
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    # Ending by an exception lets a command remove its drafts, and stop the nodes that it started.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _terminate)
     try:
         app()
     except (CascadeError, OSError) as error:

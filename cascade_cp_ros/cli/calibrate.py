@@ -1,16 +1,14 @@
 """The commands that make one table each, and the one that picks frames to label."""
 
-import shlex
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.errors import CascadeError, DataError
-from cascade_cp_ros.files import atomic, check_not_input, check_writable, in_cache
-from cascade_cp_ros.settings import COVERAGE, FOLDER_RATE
+from cascade_cp_ros.errors import DataError
+from cascade_cp_ros.outputs import check_output
+from cascade_cp_ros.settings import FOLDER_RATE
 
 if TYPE_CHECKING:
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
@@ -71,13 +69,13 @@ def pick(
     from cascade_cp_ros.offline.picking import pick_frames
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.offline.result_files import csv_writer
+    from cascade_cp_ros.offline.result_files import PICKS_CSV
     from cascade_cp_ros.progress import progress
     from cascade_cp_ros.stamps import seconds
 
-    check_not_input(output, data)
+    check_output(output, PICKS_CSV.kind, inputs=[data, model], overwrite=overwrite)
     recording = open_recording(data, ReadOptions(topic=topic, rate=rate))
-    with csv_writer(output, "stamp,frame,epistemic", overwrite=overwrite) as writer:
+    with PICKS_CSV.writer(output, overwrite=overwrite) as writer:
         picks = pick_frames(deploy(model, device.value), progress(recording, "Picking"), count)
         if not picks:
             raise DataError(f"{data} has no usable frame")
@@ -94,53 +92,12 @@ def _calibrate(
     *,
     overwrite: bool,
 ) -> None:
-    from cascade_cp_ros.calibration.intervals import stretches_needed
     from cascade_cp_ros.cli.inspection import describe_model
-    from cascade_cp_ros.model.folder import MANIFEST, Model
-    from cascade_cp_ros.offline.default_model import deploy
-    from cascade_cp_ros.offline.measuring import TableBuilder
-    from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.offline.calibrating import calibrate
 
-    destination = output or folder
-    if destination is None or in_cache(destination):
-        raise CascadeError("the default model is never changed; give -o MODEL for a copy with the new table")
-    if output is not None and (output / MANIFEST).exists():
-        if folder is None:
-            raise CascadeError(
-                f"{output} is a model already, and a copy of the default would lose its other tables; "
-                f"update it with --model {shlex.quote(str(output))} --overwrite, or give a new -o"
-            )
-        if output.resolve() == folder.resolve():
-            output = None
-    # The same data twice would count as twice the evidence.
-    recordings = [open_recording(path, reading) for path in {path.resolve(): path for path in data}.values()]
-    deployment = deploy(folder, device.value)
-    model = deployment.model
-    table = model.downstream_path if reading.labelled else model.upstream_path(deployment.networks.device)
-    if output is None and table.exists() and not overwrite:
-        raise CascadeError(f"{table} exists; give -o for a new model folder, or --overwrite to replace it")
-    if output is not None:
-        check_writable(output, overwrite=overwrite, marker=MANIFEST)
-
-    builder = TableBuilder(model, None if reading.labelled else deployment)
-    for recording in recordings:
-        builder.add(progress(recording, recording.name))
-    tables = builder.tables(", ".join(Path(recording.name).name for recording in recordings))
-    if output is None:
-        if table.exists() and (needed := stretches_needed(tables, COVERAGE)) > tables.stretches:
-            raise CascadeError(
-                f"the data has {tables.stretches} stretches of route, and coverage {COVERAGE} needs about {needed}, "
-                f"so {table} is kept; record more, or give -o for a new model folder"
-            )
-        tables.save(table, overwrite=overwrite)
-    else:
-        with atomic(output, overwrite=overwrite, marker=MANIFEST) as draft:
-            shutil.copytree(model.folder, draft)
-            tables.save(draft / table.name, overwrite=True)
-    seen = builder.thinner
+    model, seen = calibrate(data, reading, folder=folder, device=device.value, output=output, overwrite=overwrite)
     print(
         f"Read {seen.frames} frames ({seen.unusable} unusable): "
         f"{seen.views} distinct views in {seen.stretches.count} stretches of route"
     )
-    describe_model(Model.open(destination))
+    describe_model(model)

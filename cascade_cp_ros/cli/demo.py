@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.files import check_writable, unused_path
+from cascade_cp_ros.files import unused_path
+from cascade_cp_ros.outputs import check_output
 
 
 def demo(
@@ -23,10 +24,10 @@ def demo(
 ) -> None:
     """Play DATA through the real nodes, on this host only, and score what they publish."""
     from cascade_cp_ros.offline.default_model import deploy
-    from cascade_cp_ros.simulation.demo import open_demo_data, run_demo
+    from cascade_cp_ros.simulation.demo import PLOT_FILE, open_demo_data, run_demo
 
     output = output or unused_path(Path("out", "demo.png"))
-    check_writable(output, overwrite=overwrite)
+    check_output(output, PLOT_FILE, inputs=[data, model], overwrite=overwrite)
     run = run_demo(open_demo_data(data, topic), deploy(model, device.value), rate)
     print(run.summary())
     run.plot(output, overwrite=overwrite)

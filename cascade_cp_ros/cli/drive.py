@@ -12,7 +12,7 @@ from typer import Option
 
 from cascade_cp_ros.cli import options
 from cascade_cp_ros.errors import CascadeError, DataError
-from cascade_cp_ros.files import check_not_input, check_writable
+from cascade_cp_ros.outputs import check_output
 from cascade_cp_ros.settings import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 
 
@@ -36,13 +36,11 @@ def teach(
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.perception.keyframes import is_map
+    from cascade_cp_ros.perception.keyframes import MAP_FILE, is_map
     from cascade_cp_ros.progress import progress
 
     again = is_map(data)
-    if not again:
-        check_not_input(output, data)
-    check_writable(output, overwrite=overwrite)
+    check_output(output, MAP_FILE, inputs=[data, model], overwrite=overwrite)
     reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
     recording = open_recording(data, reading)
     deployment = deploy(model, device.value)
@@ -83,7 +81,7 @@ def replay(
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.offline.result_files import Result, write_bag, write_csv
+    from cascade_cp_ros.offline.result_files import RESULTS_BAG, RESULTS_CSV, Result, write_bag, write_csv
     from cascade_cp_ros.perception.drift import DriftWatch
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
@@ -91,7 +89,9 @@ def replay(
 
     if method not in CASCADE_METHODS:
         raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
-    check_not_input(output, data, map_file)
+    as_csv = output.suffix.lower() == ".csv"
+    kind = RESULTS_CSV.kind if as_csv else RESULTS_BAG
+    check_output(output, kind, inputs=[data, map_file, model], overwrite=overwrite)
     recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
     deployment = deploy(model, device.value)
     alarms = false_alarm_rate if detect_unfamiliar else None
@@ -109,7 +109,7 @@ def replay(
                 drifted.append((frame.stamp, drift.cause))
             yield frame.stamp, overlaps, intervals
 
-    if output.suffix.lower() == ".csv":
+    if as_csv:
         write_csv(output, results(), overwrite=overwrite)
     else:
         write_bag(

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.files import atomic, check_writable, unused_path
+from cascade_cp_ros.files import unused_path
+from cascade_cp_ros.outputs import check_output, output_file
 from cascade_cp_ros.settings import COVERAGE, EVERY, PAIRS
 
 
@@ -43,7 +44,7 @@ def evaluate(
     from cascade_cp_ros.offline.trials import run_scene
 
     output = output or unused_path(Path("report.html"))
-    check_writable(output, overwrite=overwrite)
+    check_output(output, report.REPORT_FILE, inputs=[*data, model], overwrite=overwrite)
     reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
     recordings = [open_recording(path, reading) for path in data]
     deployment = deploy(model, device.value)
@@ -57,7 +58,7 @@ def evaluate(
     print(report.summary(evaluation))
     if shortage := evaluation.shortage(coverage):
         print(f"Every frame is UNCALIBRATED, at width 1: {shortage}")
-    with atomic(output, overwrite=overwrite) as draft:
+    with output_file(output, report.REPORT_FILE, overwrite=overwrite) as draft:
         draft.write_text(
             report.html_report(evaluation, coverage, f"{model or 'default'}, {deployment}"), encoding="utf-8"
         )

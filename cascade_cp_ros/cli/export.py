@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from cascade_cp_ros.cli import options
+from cascade_cp_ros.outputs import check_output
 
 
 class Precision(str, Enum):
@@ -39,8 +40,11 @@ def export(
     from cascade_cp_ros.cli.inspection import describe_model
     from cascade_cp_ros.model.folder import Model
     from cascade_cp_ros.model.shipped import SHIPPED
+    from cascade_cp_ros.model.writing import MODEL_FOLDER, check_not_default
     from cascade_cp_ros.offline import export as exporting
 
+    inputs = [model, weights, encoder, reference, head]
+    check_output(check_not_default(output), MODEL_FOLDER, inputs=inputs, overwrite=overwrite)
     made = exporting.export(
         output,
         weights or SHIPPED,

@@ -8,7 +8,7 @@ from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.files import check_writable
+from cascade_cp_ros.outputs import check_output
 
 app = Typer(help="Train the head, or a speed policy, on rendered rooms.", no_args_is_help=True)
 
@@ -36,6 +36,7 @@ def head(
     from cascade_cp_ros.simulation.rooms.assets import load_assets
     from cascade_cp_ros.training import train as training
 
+    check_output(output, training.WEIGHTS_FOLDER, inputs=[panoramas, furniture], overwrite=overwrite)
     training.train(output, *load_assets(panoramas, furniture), training.Recipe().scaled(effort), overwrite=overwrite)
     print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")
 
@@ -55,12 +56,13 @@ def policy(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn from simulated drives to slow down before a hard stretch of route."""
+    from cascade_cp_ros.decision.policy import POLICY_FILE
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.simulation.course import precompute_courses
     from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
     from cascade_cp_ros.training.policies import gather, train_policy
 
-    check_writable(output, overwrite=overwrite)
+    check_output(output, POLICY_FILE, inputs=[panoramas, furniture, model], overwrite=overwrite)
     if (panoramas is None) != (furniture is None):
         raise CascadeError("give both --panoramas and --furniture, or neither")
     assets = load_assets(panoramas, furniture)[0] if panoramas and furniture else Assets()

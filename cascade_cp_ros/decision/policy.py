@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.decision.planning import cheapest_plan
-from cascade_cp_ros.errors import StorageError
+from cascade_cp_ros.errors import CascadeError, StorageError
 from cascade_cp_ros.files import FORMAT, check_format
 from cascade_cp_ros.model.devices import open_session
+from cascade_cp_ros.outputs import FileKind
 from cascade_cp_ros.perception.appearance import SIZE
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -76,6 +77,17 @@ class Policy:
         """Give the first limit of the best plan, in percent."""
         (costs,) = self._session.run(None, {"outlook": features[None]})
         return self.percents[cheapest_plan(costs, self._reach)[0, 0]]
+
+
+def _is_policy(path: Path) -> bool:
+    try:
+        Policy(path)
+    except CascadeError:
+        return False
+    return True
+
+
+POLICY_FILE = FileKind("a speed policy", _is_policy)
 
 
 class Adviser:

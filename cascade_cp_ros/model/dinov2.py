@@ -5,6 +5,7 @@ each precision use the operators that suit it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -188,6 +189,14 @@ def build_encoder(backbone: Weights, neck: Weights | None, precision: str, image
         descriptor = graph.unit_length(linear(graph.op("Sqrt", graph.op("Add", words, 1e-3)), "summary"), "descriptor")
         outputs = {features: [1, ROWS * COLUMNS, len(neck["project.bias"])], descriptor: [1, len(neck["summary.bias"])]}
     return _serialise(graph, outputs)
+
+
+def has_neck(encoder: Path, neck: Weights) -> bool:
+    """Say whether `build_encoder` made this full-precision graph from this neck. It needs no backbone to tell."""
+    graph, projection = onnx.load(encoder, format="protobuf").graph, neck["project.weight"].T.astype(np.float32)
+    return graph.name == "encoder" and any(
+        np.array_equal(numpy_helper.to_array(constant), projection) for constant in graph.initializer
+    )
 
 
 def _serialise(graph: _Graph, outputs: Mapping[str, list[int] | None]) -> bytes:

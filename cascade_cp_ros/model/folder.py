@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cascade_cp_ros.errors import ModelError, StorageError
-from cascade_cp_ros.files import FORMAT, atomic, check_format, in_cache
+from cascade_cp_ros.files import check_format, in_cache
 from cascade_cp_ros.model.devices import PROVIDERS, on_best_device
 from cascade_cp_ros.model.networks import Networks
 from cascade_cp_ros.model.tables import ModuleTables
@@ -56,10 +56,12 @@ class Model:
             raise StorageError(f"{path} needs a shortlist of 1 or more, and devices among {', '.join(PROVIDERS)}")
         return model
 
-    def save_manifest(self) -> None:
-        manifest = {"format": FORMAT, "precisions": self.precisions, "shortlist": self.shortlist}
-        with atomic(self.folder / MANIFEST, overwrite=True) as draft:
-            draft.write_text(json.dumps(manifest, indent=2) + "\n")
+    @property
+    def files(self) -> list[Path]:
+        """Every file that belongs to the model, whether or not it is there yet."""
+        by_device = [path for name in self.precisions for path in (self.encoder_path(name), self.upstream_path(name))]
+        graphs = [self.reference_path, self.head_path, self.uncertainty_path]
+        return [self.folder / MANIFEST, *graphs, self.downstream_path, *by_device]
 
     @property
     def reference_path(self) -> Path:
@@ -83,6 +85,9 @@ class Model:
     def upstream_path(self, device: str) -> Path:
         return self.folder / f"upstream-{device}.npz"
 
+    def table_path(self, module: str, device: str) -> Path:
+        return self.downstream_path if module == "downstream" else self.upstream_path(device)
+
     @cached_property
     def fingerprint(self) -> str:
         return _digest(self.reference_path, self.head_path, str(self.shortlist))
@@ -104,7 +109,7 @@ class Model:
         return on_best_device(device, start, self.precisions)
 
     def load_tables(self, module: str, device: str) -> ModuleTables:
-        path = self.downstream_path if module == "downstream" else self.upstream_path(device)
+        path = self.table_path(module, device)
         if not path.exists():
             raise ModelError(f"{self.folder} has no {module} table yet; {self.remedy(module, device)}")
         return ModuleTables.load(path)
@@ -141,6 +146,11 @@ class Deployment:
                 f"the downstream table in {model.folder} belongs to another reference encoder or head; "
                 + model.remedy("downstream", device)
             )
+        return self.checked_upstream()
+
+    def checked_upstream(self) -> ModuleTables:
+        """Give the upstream table, or raise unless it was measured on these very graphs and this arithmetic."""
+        model, device = self.model, self.networks.device
         upstream = model.load_tables("upstream", device)
         if upstream.deployment != self.fingerprint:
             raise ModelError(

@@ -1,6 +1,7 @@
 """One module's tables on disk: one for each match rank, and what they were measured on."""
 
 import json
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -32,21 +33,25 @@ class ModuleTables:
     source: str
     signals: NDArray[Any]
     """For drift, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
+    user_data: bool
+    """Whether they were measured on a user's recordings, so that no command could make them again."""
 
     @property
     def stretches(self) -> int:
         best = self.by_match_rank[0]
         return len(best) if best.stretches is None else int(best.stretches.max()) + 1
 
-    def save(self, path: Path, *, overwrite: bool) -> None:
+    def save(self, path: Path) -> None:
         about = {key: getattr(self, name) for key, name in _ABOUT.items()}
         arrays: dict[str, Any] = {
             f"{match_rank}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
             for match_rank, table in enumerate(self.by_match_rank)
             for name, array in table.to_arrays().items()
         }
-        manifest = json.dumps({"format": FORMAT, "ranks": len(self.by_match_rank), "about": about})
-        with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        manifest = json.dumps(
+            {"format": FORMAT, "ranks": len(self.by_match_rank), "about": about, "user_data": self.user_data}
+        )
+        with atomic(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, manifest=manifest, probes=self.probes, signals=self.signals, **arrays)
 
     @classmethod
@@ -63,6 +68,8 @@ class ModuleTables:
                 for match_rank in range(manifest["ranks"])
             ]
             about = {name: manifest["about"][key] for key, name in _ABOUT.items()}
+            # Tables of 0.1.0 show it only by their source.
+            about["user_data"] = manifest.get("user_data", not re.fullmatch(r"\d+ rendered rooms", about["source"]))
             return cls(by_match_rank, probes=arrays["probes"], signals=arrays["signals"], **about)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

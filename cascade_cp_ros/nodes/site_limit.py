@@ -41,7 +41,7 @@ class SiteLimit:
         if self.limit != previous:
             self._on_change()
             try:
-                with atomic(self._path, overwrite=True) as draft:
+                with atomic(self._path) as draft:
                     draft.write_text(json.dumps(astuple(self.limit)))
             except StorageError as error:
                 self._warn(f"a restart would forget the site's limit: {error}")

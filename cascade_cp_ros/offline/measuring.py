@@ -63,7 +63,7 @@ class TableBuilder:
             surfaces = [view.surface for view in leg[::3] if view.surface is not None]
             self._agreements += [a.agreement(b) for a, b in pairwise(surfaces)]
 
-    def tables(self, source: str) -> ModuleTables:
+    def tables(self, source: str, *, user_data: bool) -> ModuleTables:
         self._check()
         by_match_rank = []
         for match_rank in range(max(query.predicted.shape[1] for query in self._queries)):
@@ -87,7 +87,7 @@ class TableBuilder:
         on_route = [query.signals for query in self._queries if query.target[0, 0] > SAME_STRETCH]
         signals = np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2)
         return ModuleTables(
-            by_match_rank, self._model.fingerprint, deployed, self._picker.probe(), rule, source, signals
+            by_match_rank, self._model.fingerprint, deployed, self._picker.probe(), rule, source, signals, user_data
         )
 
     def _measure(self, leg: list[View]) -> Iterator[_Query]:

@@ -11,11 +11,20 @@ from matplotlib.figure import Figure
 
 from cascade_cp_ros.conformal import METHODS
 from cascade_cp_ros.offline.evaluation import Evaluation, Figures
+from cascade_cp_ros.outputs import FileKind
 from cascade_cp_ros.settings import METHOD
 
 TARGETS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MISSES = 8
 COLUMNS = ("Coverage", "95% range", "Width", "Best: coverage", "95% range", "Width")
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>Overlap intervals: evaluation</title>" in file.read(500)
+
+
+REPORT_FILE = FileKind("a report", _is_report)
 
 
 def _cells(figures: Figures | None) -> list[str]:

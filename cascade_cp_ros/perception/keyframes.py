@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import ImageError, ModelError, StorageError
-from cascade_cp_ros.files import FORMAT, atomic, check_format
+from cascade_cp_ros.files import FORMAT, check_format
 from cascade_cp_ros.model.networks import Encoded
+from cascade_cp_ros.outputs import FileKind, output_file
 from cascade_cp_ros.perception.images import CompressedImage
 
 _SCHEMA = """
@@ -33,9 +34,13 @@ def is_map(path: Path) -> bool:
     """Say whether a file is a map. A bag's .db3 file is SQLite too, with other tables."""
     try:
         with closing(_read_only(path)) as database:
-            return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'keyframes'").fetchone())
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+            return tables >= {"about", "keyframes", "images"}
     except sqlite3.Error:
         return False
+
+
+MAP_FILE = FileKind("a map", is_map)
 
 
 def _read_only(path: Path) -> sqlite3.Connection:
@@ -155,7 +160,7 @@ class KeyframeMap:
         }
         with (
             _explained(f"cannot write {path}"),
-            atomic(path, overwrite=overwrite) as draft,
+            output_file(path, MAP_FILE, overwrite=overwrite) as draft,
             closing(sqlite3.connect(draft)) as copy,
             copy,
         ):

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from cascade_cp_ros.errors import DataError
-from cascade_cp_ros.files import atomic
+from cascade_cp_ros.files import draft_folder
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player
@@ -21,11 +22,25 @@ from cascade_cp_ros.offline.recordings.frames import ReadOptions, Recording
 from cascade_cp_ros.offline.recordings.sources import open_recording
 from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.offline.trials import labelled_queries, true_overlaps
+from cascade_cp_ros.outputs import FileKind, output_file
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.settings import COVERAGE, EVERY
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.stamps import nanoseconds
+
+_SOFTWARE = "cascade-cp demo"
+
+
+def _is_plot(path: Path) -> bool:
+    try:
+        with PIL.Image.open(path, formats=["PNG"]) as picture:
+            return picture.info.get("Software") == _SOFTWARE
+    except (OSError, PIL.Image.DecompressionBombError):
+        return False
+
+
+PLOT_FILE = FileKind("a plot", _is_plot)
 
 
 def open_demo_data(data: Path | None, topic: str | None) -> Recording:
@@ -87,8 +102,8 @@ class DemoRun:
         axes.set(xlabel="Frame", ylabel="Overlap with the best keyframe", ylim=(0, 1.02))
         axes.set_title(self.title, parse_math=False, fontsize=10)
         axes.legend(loc="lower left", ncols=4)
-        with atomic(path, overwrite=overwrite) as draft:
-            figure.savefig(draft, dpi=110, format="png")
+        with output_file(path, PLOT_FILE, overwrite=overwrite) as draft:
+            figure.savefig(draft, dpi=110, format="png", metadata={"Software": _SOFTWARE})
 
 
 def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoRun:
@@ -96,10 +111,10 @@ def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoR
     keyframes, surfaces = taught.keyframes, taught.surfaces
     if not len(keyframes) or len(recording) < 3:
         raise DataError(f"{recording.name} has too few usable frames for a demo")
-    with tempfile.TemporaryDirectory() as folder, sandbox() as box:
-        keyframes.save(Path(folder, "demo.map"), overwrite=False)
+    with draft_folder(Path(tempfile.gettempdir())) as folder, sandbox() as box:
+        keyframes.save(folder / "demo.map", overwrite=False)
         model = deployment.model.folder.resolve()
-        box.start("perception", map=Path(folder, "demo.map"), model=model, device=deployment.networks.device)
+        box.start("perception", map=folder / "demo.map", model=model, device=deployment.networks.device)
         box.start("calibration", model=model)
         heard = box.record(OverlapIntervalArray, "overlap_intervals", lambda message: (message, time.time_ns()))
         player = Player(box.node, "image", next(iter(recording)).image)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cascade_cp_ros.decision.policy import HORIZON, Policy, PolicyFeatures
-from cascade_cp_ros.files import atomic
+from cascade_cp_ros.decision.policy import HORIZON, POLICY_FILE, Policy, PolicyFeatures
+from cascade_cp_ros.outputs import output_file
 from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import Course
 from cascade_cp_ros.simulation.robot import Robot, draw_disturbances, drive
@@ -88,5 +88,5 @@ def train_policy(
     problem, (training, validation) = speed_problem(caution), examples
     fitted = LEARNERS[learner](problem, training).fit(training, validation)
     about = Policy.describe([round(100 * level, 3) for level in problem.levels.tolist()], problem.reach)
-    with atomic(path, overwrite=overwrite) as draft:
+    with output_file(path, POLICY_FILE, overwrite=overwrite) as draft:
         export_onnx(fitted, draft, {"outlook": training.inputs[:1]}, ["costs"], varying=["outlook"], about=about)

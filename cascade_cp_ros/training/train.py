@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from cascade_cp_ros.files import atomic
+from cascade_cp_ros.files import draft_folder
 from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.model.folder import Deployment, Model
-from cascade_cp_ros.offline.export import rounding_images, write_reference
+from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.model.writing import ModelDraft
+from cascade_cp_ros.offline.export import built_in_encoder, rounding_images
 from cascade_cp_ros.offline.measuring import TableBuilder
+from cascade_cp_ros.outputs import FolderKind, output_folder
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.simulation.rooms.assets import Assets
@@ -30,6 +33,17 @@ PACES = (0.05, 0.12, 0.17, 0.22, 0.22, 0.3)
 FINISHING_PACES = (0.05, 0.15, 0.3, 0.4, 0.5)
 CALIBRATION_FRAMES = 40
 CALIBRATION_PACES = (0.03, 0.06, 0.1, 0.15, 0.22)
+_FILES = {"neck.npz", "head.npz", "head.onnx", "uncertainty.onnx", "downstream.npz"}
+
+
+def _weight_files(folder: Path) -> set[str]:
+    """A user may have copied a table of their own among the weights, and that is not ours to replace."""
+    if not all((folder / name).is_file() for name in _FILES):
+        return set()
+    return set() if ModuleTables.load(folder / "downstream.npz").user_data else _FILES
+
+
+WEIGHTS_FOLDER = FolderKind("a folder of weights", "neck.npz", _weight_files)
 
 
 @dataclass(frozen=True)
@@ -48,14 +62,10 @@ class Recipe:
         return Recipe(*(max(3, round(effort * amount)) for amount in astuple(self)))
 
 
-def _render(assets: Assets, seeds: range, paces: tuple[float, ...]) -> list[Room]:
-    """Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise."""
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as backbone:
-        Path(backbone.name).write_bytes(build_encoder(download_backbone(), None, "int8", rounding_images()))
-        context = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(None, context, start_worker, (Path(backbone.name), assets)) as pool:
-            rooms = progress(pool.map(describe_training_room, seeds, cycle(paces)), "Rendering rooms", len(seeds))
-            return [room for room in rooms if len(room.read) > 4]
+def _render(backbone: Path, assets: Assets, seeds: range, paces: tuple[float, ...]) -> list[Room]:
+    with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), start_worker, (backbone, assets)) as pool:
+        rooms = progress(pool.map(describe_training_room, seeds, cycle(paces)), "Rendering rooms", len(seeds))
+        return [room for room in rooms if len(room.read) > 4]
 
 
 def _train_neck(rooms: list[Room], recipe: Recipe) -> Neck:
@@ -88,33 +98,42 @@ def _save(neck: Neck, head: Head, weights: Path) -> None:
     export_head(head, weights / "head.onnx")
 
 
-def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Recipe) -> None:
+def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Recipe, path: Path) -> None:
     examples = collect(Deployment(model, model.reference(), ""), training, recipe.detector_rooms)
     ordinary = held_out_rows(examples, held_out, recipe.detector_rooms)
-    export_detector(fit_detector(examples, recipe.detector_steps), ordinary, model.uncertainty_path)
+    export_detector(fit_detector(examples, recipe.detector_steps), ordinary, path)
 
 
-def _measure_downstream(model: Model, assets: Assets, rooms: int) -> None:
+def _measure_downstream(model: Model, assets: Assets, rooms: int) -> ModuleTables:
     builder = TableBuilder(model)
     for seed in progress(range(rooms), "Measuring the downstream table"):
         pace = CALIBRATION_PACES[seed % len(CALIBRATION_PACES)]
         builder.add(render_room("downstream", seed, frames=CALIBRATION_FRAMES, pace=pace, assets=assets))
-    builder.tables(f"{rooms} rendered rooms").save(model.downstream_path, overwrite=True)
+    return builder.tables(f"{rooms} rendered rooms", user_data=False)
 
 
 def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, overwrite: bool) -> None:
-    with atomic(folder, overwrite=overwrite, marker="neck.npz") as draft:
-        draft.mkdir()
-        rooms = _render(training, range(recipe.rooms), PACES)
+    """Write a folder of weights, which `cascade-cp export --weights` makes a model of."""
+    with (
+        output_folder(folder, WEIGHTS_FOLDER, overwrite=overwrite) as weights,
+        draft_folder(Path(tempfile.gettempdir())) as scratch,
+    ):
+        weights.mkdir()
+        # Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise.
+        backbone = scratch / "backbone.onnx"
+        backbone.write_bytes(build_encoder(download_backbone(), None, "int8", rounding_images()))
+        rooms = _render(backbone, training, range(recipe.rooms), PACES)
         neck = _train_neck(rooms, recipe)
         head = _train_head(neck, rooms, recipe)
         # The neck matches better in the rooms that it learnt from than anywhere else, which leaves the
         # head too sure of itself. So the head alone is finished on new rooms, with wider baselines.
-        rooms = _render(training, range(recipe.rooms, recipe.rooms + recipe.finishing_rooms), FINISHING_PACES)
-        fit_head(head, neck, rooms, recipe.finishing_steps, finishing=True)
-        _save(neck, head, draft)
-        model = Model(draft, {})
-        write_reference(model, draft)
-        _train_detector(model, training, held_out, recipe)
-        _measure_downstream(model, held_out, recipe.calibration_rooms)
-        model.reference_path.unlink()
+        seeds = range(recipe.rooms, recipe.rooms + recipe.finishing_rooms)
+        fit_head(
+            head, neck, _render(backbone, training, seeds, FINISHING_PACES), recipe.finishing_steps, finishing=True
+        )
+        _save(neck, head, weights)
+        draft = ModelDraft(scratch / "model")
+        draft.set_graphs(reference=built_in_encoder(weights, "fp32"), head=(weights / "head.onnx").read_bytes())
+        _train_detector(draft.model, training, held_out, recipe, weights / "uncertainty.onnx")
+        draft.set_graphs(uncertainty=(weights / "uncertainty.onnx").read_bytes())
+        _measure_downstream(draft.model, held_out, recipe.calibration_rooms).save(weights / "downstream.npz")
