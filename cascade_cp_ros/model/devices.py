@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import onnxruntime
 
@@ -23,6 +23,7 @@ PROVIDERS = {
 SUITED_PRECISION = {"tensorrt": "fp16", "cuda": "fp16", "cpu": "int8"}
 MAX_THREADS = 4
 
+Session: TypeAlias = onnxruntime.InferenceSession
 T = TypeVar("T")
 
 
@@ -61,7 +62,7 @@ def _load_gpu_libraries() -> None:
             onnxruntime.preload_dlls()
 
 
-def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = False) -> onnxruntime.InferenceSession:
+def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = False) -> Session:
     if PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise DeviceError(
             f"cannot use {device}: this ONNX Runtime build lacks it; install onnxruntime-gpu in its place"

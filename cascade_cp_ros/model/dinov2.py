@@ -4,6 +4,7 @@ Writing the graph directly needs no torch, folds every constant scale into a wei
 each precision use the operators that suit it.
 """
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 import onnx
 import onnxruntime
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
@@ -22,6 +23,7 @@ from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.model.quantisation import Quantised, quantise
 
 BACKBONE = "facebook/dinov2-small"
+_BACKBONE_FILE = "model.safetensors"
 ROWS, COLUMNS, PATCH = 10, 14, 14
 IMAGE_SIZE = (COLUMNS * PATCH, ROWS * PATCH)
 WIDTH, HEADS = 384, 6
@@ -37,8 +39,13 @@ Weights = Mapping[str, NDArray[Any]]
 
 
 def download_backbone() -> Weights:
+    """Load DINOv2's weights. Once they are in the Hub's cache, nothing is asked of the network."""
+    cached = try_to_load_from_cache(BACKBONE, _BACKBONE_FILE)
+    if isinstance(cached, str):
+        return load_file(cached)
+    print(f"Downloading {BACKBONE} (88 MB) from huggingface.co, once", file=sys.stderr)
     try:
-        return load_file(hf_hub_download(BACKBONE, "model.safetensors"))
+        return load_file(hf_hub_download(BACKBONE, _BACKBONE_FILE))
     except OSError as error:
         raise ModelError(
             f"cannot download {BACKBONE} from huggingface.co ({error}); on a machine that can, "

@@ -8,10 +8,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
-from cascade_cp_ros.model.devices import open_session
+from cascade_cp_ros.model.devices import Session, open_session
 from cascade_cp_ros.model.dinov2 import COLUMNS, IMAGE_SIZE, ROWS
 from cascade_cp_ros.offline.labels import Surface
 from cascade_cp_ros.offline.recordings.frames import Depth, Frame
@@ -49,7 +48,7 @@ def _per_patch(samples: NDArray[Any]) -> NDArray[Any]:
     return means.ravel()
 
 
-def describe_room(frames: Iterable[Frame], backbone: onnxruntime.InferenceSession) -> Room:
+def describe_room(frames: Iterable[Frame], backbone: Session) -> Room:
     tokens, surfaces = [], []
     for frame in frames:
         if frame.depth is None or frame.pose is None or Surface.of(frame) is None:
