@@ -19,13 +19,14 @@ setup(
     python_requires=">=3.10",
     packages=[*find_packages(include=["cascade_cp_ros*"]), "cascade_cp_ros.offline.msg"],
     package_dir={"cascade_cp_ros.offline.msg": "msg"},
-    package_data={"": ["py.typed", "*.html", "*.msg", "weights/*"]},
+    package_data={"": ["py.typed", "*.html", "*.msg", "*.zip", "weights/*"]},
     install_requires=requirements("runtime"),
     extras_require={
         "cpu": ["onnxruntime"],
         "gpu": ["onnxruntime-gpu"],
         "export": requirements("export"),
-        "train": requirements("export") + requirements("train"),
+        "simulation": requirements("export") + requirements("simulation"),
+        "train": requirements("export") + requirements("simulation") + requirements("train"),
     },
     entry_points={"console_scripts": ["cascade-cp = cascade_cp_ros.cli.app:main"]},
 )

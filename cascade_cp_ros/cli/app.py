@@ -33,9 +33,10 @@ _REMEDIES = {
         "source a ROS 2 workspace with this package built, or use ./run",
     ),
     "onnxruntime": "install cascade_cp_ros[cpu] or cascade_cp_ros[gpu]",
+    "embreex": "install cascade_cp_ros[simulation]. It has no build for Linux on Arm, where `demo --data` still works",
     **dict.fromkeys(["torch", "trimesh"], "install cascade_cp_ros[train]"),
     **dict.fromkeys(
-        ["embreex", "huggingface_hub", "jinja2", "matplotlib", "onnx", "safetensors", "sklearn"],
+        ["huggingface_hub", "jinja2", "matplotlib", "onnx", "safetensors", "sklearn"],
         "install cascade_cp_ros[export]",
     ),
 }

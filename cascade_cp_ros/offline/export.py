@@ -1,5 +1,6 @@
-"""Builds model folders. It needs `onnx` and scikit-learn, but no torch."""
+"""Builds model folders. It needs `onnx` and scikit-learn, but no torch and no renderer."""
 
+import filecmp
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,30 +8,25 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import CascadeError, ModelError
 from cascade_cp_ros.model.devices import SUITED_PRECISION, working_device
 from cascade_cp_ros.model.dinov2 import IMAGE_SIZE, build_encoder, download_backbone, has_neck
 from cascade_cp_ros.model.folder import PROBE_TOLERANCE, Deployment, Model
+from cascade_cp_ros.model.shipped import INT8_ENCODER, INT8_UPSTREAM
 from cascade_cp_ros.model.tables import ModuleTables
-from cascade_cp_ros.model.writing import new_model
+from cascade_cp_ros.model.writing import ModelDraft, new_model
 from cascade_cp_ros.offline.measuring import TableBuilder
-from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.offline.samples import Samples, shipped_samples
 from cascade_cp_ros.progress import progress
-from cascade_cp_ros.simulation.rooms import render_room
-
-UPSTREAM_ROOMS, UPSTREAM_FRAMES = 24, 30
 
 
-def rounding_images() -> list[Pixels]:
-    """Typical pictures. Their rooms are not the ones that the upstream table is measured on."""
-    rooms = (render_room("rounding", seed, frames=3, pace=0.6) for seed in range(12))
-    return [decode(frame.image, IMAGE_SIZE) for room in rooms for frame in room]
-
-
-def built_in_encoder(weights: Path, precision: str) -> bytes:
+def built_in_encoder(weights: Path, precision: str, samples: Samples | None = None) -> bytes:
     """Give the encoder's graph, for the weights that `cascade-cp train head` makes."""
-    images = rounding_images() if precision == "int8" else []
+    images = []
+    if precision == "int8":
+        if (weights / INT8_ENCODER).exists():
+            return (weights / INT8_ENCODER).read_bytes()
+        images = (samples or shipped_samples()).rounding_pixels(IMAGE_SIZE)
     return build_encoder(download_backbone(), np.load(weights / "neck.npz"), precision, images)
 
 
@@ -42,22 +38,39 @@ def _read_graph(path: Path) -> bytes:
         raise ModelError(f"{path} is not a whole ONNX model: {error}") from error
 
 
-def _measure_upstream(deployment: Deployment) -> ModuleTables:
+def measure_upstream(deployment: Deployment, samples: Samples) -> ModuleTables:
     builder = TableBuilder(deployment.model, deployment)
-    for seed in progress(range(UPSTREAM_ROOMS), "Measuring the upstream table"):
-        pace = (0.08, 0.16, 0.24)[seed % 3]
-        builder.add(render_room("upstream", seed, frames=UPSTREAM_FRAMES, pace=pace))
-    return builder.tables(f"{UPSTREAM_ROOMS} rendered rooms", user_data=False)
+    for drive in progress(samples.upstream, "Measuring the upstream table"):
+        builder.add(drive)
+    return builder.tables(f"{len(samples.upstream)} rendered rooms", user_data=False)
 
 
-def _shipped_downstream(model: Model, weights: Path) -> ModuleTables:
+def _has_reference_of(tables: ModuleTables, model: Model) -> bool:
     """The reference is built anew on each machine, so its outputs, not its bytes, show it to be the same."""
+    return bool(np.abs(model.reference().probe() - tables.probes).max() <= PROBE_TOLERANCE / 10)
+
+
+def _adopt_downstream(draft: ModelDraft, weights: Path) -> None:
     tables = ModuleTables.load(weights / "downstream.npz")
-    if np.abs(model.reference().probe() - tables.probes).max() > PROBE_TOLERANCE / 10:
+    if not _has_reference_of(tables, draft.model):
         raise ModelError(
             f"the downloaded backbone is not the one that {weights} was trained on; run `cascade-cp train head`"
         )
-    return replace(tables, reference=model.fingerprint)
+    draft.set_tables("downstream", "cpu", replace(tables, reference=draft.model.fingerprint))
+
+
+def _adopt_upstream(draft: ModelDraft, deployment: Deployment, weights: Path) -> None:
+    """Take the table that came with the weights, if it was measured on these very graphs."""
+    model = draft.model
+    if deployment.networks.device != "cpu" or not (weights / INT8_UPSTREAM).exists():
+        return
+    graphs = [path.name for path in (model.encoder_path("cpu"), model.head_path, model.uncertainty_path)]
+    same, _, _ = filecmp.cmpfiles(model.folder, weights, graphs, shallow=False)
+    if same == graphs and _has_reference_of(ModuleTables.load(weights / "downstream.npz"), model):
+        tables = ModuleTables.load(weights / INT8_UPSTREAM)
+        draft.set_tables(
+            "upstream", "cpu", replace(tables, reference=model.fingerprint, deployment=deployment.fingerprint)
+        )
 
 
 def _deployed_encoder(
@@ -100,8 +113,8 @@ def export(
     """Make a model folder with a deployed encoder for one device, and its upstream table.
 
     The reference, the head and the downstream table come from `base`, or else from `weights`. So does the upstream
-    table, if `base` has one that still fits. A user's own `reference` or `head` gives a folder that still needs its
-    downstream table.
+    table, if either has one that fits these graphs and this machine's arithmetic; if not, it is measured here. A
+    user's own `reference` or `head` gives a folder that still needs its downstream table.
     """
     with new_model(folder, base, overwrite=overwrite) as draft:
         if base is None:
@@ -115,9 +128,11 @@ def export(
         )
         device = working_device(device, draft.model.head_path)
         if base is None and reference is None and head is None:
-            draft.set_tables("downstream", device, _shipped_downstream(draft.model, weights))
+            _adopt_downstream(draft, weights)
         draft.set_encoder(device, *_deployed_encoder(draft.model, weights, device, precision, encoder))
         deployment = draft.model.deploy(device)
         if not _has_upstream(deployment):
-            draft.set_tables("upstream", device, _measure_upstream(deployment))
+            _adopt_upstream(draft, deployment, weights)
+        if not _has_upstream(deployment):
+            draft.set_tables("upstream", device, measure_upstream(deployment, shipped_samples()))
     return Model.open(folder)

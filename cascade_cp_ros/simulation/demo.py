@@ -26,7 +26,6 @@ from cascade_cp_ros.outputs import FileKind, output_file
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.settings import COVERAGE, EVERY
-from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.stamps import nanoseconds
 
 _SOFTWARE = "cascade-cp demo"
@@ -46,6 +45,8 @@ PLOT_FILE = FileKind("a plot", _is_plot)
 def open_demo_data(data: Path | None, topic: str | None) -> Recording:
     """Open the data, with depth and poses if it has them. With no data, render a flat."""
     if data is None:
+        from cascade_cp_ros.simulation.rooms import render_room  # Not every machine has the renderer.
+
         flat = render_room("test", 0, frames=300, pace=0.07, pixels=320 * 240, shape=4 / 3)
         frames = list(progress(flat, "Rendering a flat"))
         return replace(flat, name="a rendered flat", read=frames.__iter__)

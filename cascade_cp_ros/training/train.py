@@ -1,4 +1,4 @@
-"""Makes the weights that the package ships: the neck, the head, the SDE-Net and the downstream table."""
+"""Makes the weights that the package ships: the neck, the head, the SDE-Net, the INT8 encoder and both tables."""
 
 import multiprocessing
 import tempfile
@@ -12,16 +12,18 @@ import numpy as np
 import torch
 
 from cascade_cp_ros.files import draft_folder
-from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, build_encoder, download_backbone
+from cascade_cp_ros.model.dinov2 import COLUMNS, IMAGE_SIZE, ROWS, build_encoder, download_backbone
 from cascade_cp_ros.model.folder import Deployment, Model
+from cascade_cp_ros.model.shipped import INT8_ENCODER, INT8_UPSTREAM, WEIGHT_FILES
 from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.model.writing import ModelDraft
-from cascade_cp_ros.offline.export import built_in_encoder, rounding_images
+from cascade_cp_ros.offline.export import built_in_encoder, measure_upstream
 from cascade_cp_ros.offline.measuring import TableBuilder
 from cascade_cp_ros.outputs import FolderKind, output_folder
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.simulation.rooms.assets import Assets
+from cascade_cp_ros.simulation.samples import UPSTREAM_ROOMS, render_samples
 from cascade_cp_ros.training.detector import collect, export_detector, fit_detector, held_out_rows
 from cascade_cp_ros.training.examples import Room, describe_training_room, start_worker
 from cascade_cp_ros.training.fitting import export_onnx
@@ -33,14 +35,14 @@ PACES = (0.05, 0.12, 0.17, 0.22, 0.22, 0.3)
 FINISHING_PACES = (0.05, 0.15, 0.3, 0.4, 0.5)
 CALIBRATION_FRAMES = 40
 CALIBRATION_PACES = (0.03, 0.06, 0.1, 0.15, 0.22)
-_FILES = {"neck.npz", "head.npz", "head.onnx", "uncertainty.onnx", "downstream.npz"}
 
 
 def _weight_files(folder: Path) -> set[str]:
-    """A user may have copied a table of their own among the weights, and that is not ours to replace."""
-    if not all((folder / name).is_file() for name in _FILES):
+    """A table that a user has measured and copied among the weights is not ours to replace."""
+    if not all((folder / name).is_file() for name in ("neck.npz", "head.npz")):
         return set()
-    return set() if ModuleTables.load(folder / "downstream.npz").user_data else _FILES
+    tables = [folder / name for name in ("downstream.npz", INT8_UPSTREAM)]
+    return set() if any(path.exists() and ModuleTables.load(path).user_data for path in tables) else set(WEIGHT_FILES)
 
 
 WEIGHTS_FOLDER = FolderKind("a folder of weights", "neck.npz", _weight_files)
@@ -57,6 +59,7 @@ class Recipe:
     detector_rooms: int = 50
     detector_steps: int = 6000
     calibration_rooms: int = 80
+    upstream_rooms: int = UPSTREAM_ROOMS
 
     def scaled(self, effort: float) -> "Recipe":
         return Recipe(*(max(3, round(effort * amount)) for amount in astuple(self)))
@@ -119,9 +122,10 @@ def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, o
         draft_folder(Path(tempfile.gettempdir())) as scratch,
     ):
         weights.mkdir()
+        samples = render_samples(recipe.upstream_rooms)
         # Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise.
         backbone = scratch / "backbone.onnx"
-        backbone.write_bytes(build_encoder(download_backbone(), None, "int8", rounding_images()))
+        backbone.write_bytes(build_encoder(download_backbone(), None, "int8", samples.rounding_pixels(IMAGE_SIZE)))
         rooms = _render(backbone, training, range(recipe.rooms), PACES)
         neck = _train_neck(rooms, recipe)
         head = _train_head(neck, rooms, recipe)
@@ -137,3 +141,6 @@ def train(folder: Path, training: Assets, held_out: Assets, recipe: Recipe, *, o
         _train_detector(draft.model, training, held_out, recipe, weights / "uncertainty.onnx")
         draft.set_graphs(uncertainty=(weights / "uncertainty.onnx").read_bytes())
         _measure_downstream(draft.model, held_out, recipe.calibration_rooms).save(weights / "downstream.npz")
+        (weights / INT8_ENCODER).write_bytes(built_in_encoder(weights, "int8", samples))
+        draft.set_encoder("cpu", "int8", (weights / INT8_ENCODER).read_bytes())
+        measure_upstream(draft.model.deploy("cpu"), samples).save(weights / INT8_UPSTREAM)
