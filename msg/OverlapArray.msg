@@ -1,7 +1,7 @@
 # One frame's best keyframes, from the perception node. Act on OverlapIntervalArray instead.
 
 std_msgs/Header header   # The image's.
-string pipeline          # Fingerprint of the model and device, which picks the tables.
+string pipeline          # Fingerprint of the model, its device and its tables. The calibration node needs the same.
 uint8 status             # A constant of OverlapIntervalArray.
 string cause             # Why the status is not OK.
 Overlap[] overlaps       # Best first. Never empty.

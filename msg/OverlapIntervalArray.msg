@@ -1,7 +1,7 @@
 # One frame's calibrated intervals. Under any status but OK, the bounds are [0, 1].
 # Treat 0.5 s without this message as STALE.
 
-uint8 UNCALIBRATED=0  # The tables are too small for this coverage, or belong to another model.
+uint8 UNCALIBRATED=0  # The tables are too small for this coverage, or are not the perception node's.
 uint8 OK=1
 uint8 UNFAMILIAR=2    # The input is unlike the calibration data.
 uint8 STALE=3         # The camera or the perception node is silent, late or frozen.

@@ -7,7 +7,6 @@ from mapie.regression import SplitConformalRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from transformers import Dinov2Model
 
-from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.conformal import METHODS
 from cascade_cp_ros.model import dinov2
 from cascade_cp_ros.offline.default_model import deploy
@@ -144,7 +143,7 @@ def place_recognition(deployment):
 
 def run():
     deployment = deploy(None, "cpu")
-    tables = CascadeTables.load(deployment.model, "cpu")
+    tables = deployment.model.cascade_tables("cpu")
     groups = {name: [recording] for name, recording in real_scenes().items()}
     groups["held-out rooms"] = [room("test", seed, frames=120, pace=(0.05, 0.1)[seed % 2]) for seed in range(10, 18)]
     rooms = [room("validation", seed, frames=36, pace=(0.1, 0.1, 0.25, 0.25)[seed % 4]) for seed in range(24)]

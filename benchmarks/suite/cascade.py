@@ -8,7 +8,6 @@ import onnx
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.conformal import METHODS, Calibrator, Prediction, Table
 from cascade_cp_ros.model.shipped import SHIPPED
 from cascade_cp_ros.offline.default_model import deploy
@@ -136,7 +135,7 @@ def real():
                 )
                 deployment = model.deploy("cpu")
             evaluation = Evaluation(
-                CascadeTables.load(deployment.model, "cpu"), [run_scene(deployment, recording, every=10, pairs=5)]
+                deployment.model.cascade_tables("cpu"), [run_scene(deployment, recording, every=10, pairs=5)]
             )
             for best in (False, True):
                 scores = {

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cascade_cp_ros.calibration.intervals import CascadeTables
 from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.model.devices import PROVIDERS
 from cascade_cp_ros.offline.default_model import deploy
@@ -21,7 +20,7 @@ def run():
         except ModelError as error:
             refusals[f"{device}_unusable"] = str(error)
             continue
-        evaluation = Evaluation(CascadeTables.load(deployment.model, device), [scene])
+        evaluation = Evaluation(deployment.model.cascade_tables(device), [scene])
         score, times = evaluation.score(evaluation.bounds("band", 0.9)), bare_milliseconds(deployment.networks, 300)
         rows.append(
             {

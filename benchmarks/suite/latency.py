@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import Prediction, Table
+from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.nodes.sandbox import sandbox
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.results import Overlaps, Status
@@ -23,7 +24,7 @@ RATES = {"ours": 30, "ours_10000": 30, "stock_onnx": 10, "torch": 6}
 def interval_costs(deployment):
     """One frame's overlaps to intervals, over the same with crepes, at each size of table."""
     shipped, rng, ratios = (
-        CascadeTables.load(deployment.model, deployment.networks.device),
+        deployment.model.cascade_tables(deployment.networks.device),
         np.random.default_rng(0),
         {},
     )

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from cascade_cp_ros.calibration.feedback import Feedback
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import DriftMonitor
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.offline.evaluation import Evaluation
@@ -161,7 +161,7 @@ def picking_rows(deployment, examples, drives):
 
 def run():
     deployment, real, results = deploy(None), real_scenes(), {}
-    tables = CascadeTables.load(deployment.model, deployment.networks.device)
+    tables = deployment.model.cascade_tables(deployment.networks.device)
     for name, recording in real.items():
         evaluation = Evaluation(tables, [run_scene(deployment, recording, every=EVERY, pairs=5)])
         score, short = evaluation.score(evaluation.bounds("band", COVERAGE)), name.rpartition("_")[2]

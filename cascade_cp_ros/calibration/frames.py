@@ -1,27 +1,30 @@
 """Turns each frame's estimates into intervals, with the tables that belong to them."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from cascade_cp_ros.calibration.feedback import Feedback
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker, withheld
+from cascade_cp_ros.calibration.intervals import IntervalMaker, withheld
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.model.shipped import default_folder
+from cascade_cp_ros.model.tables import CascadeTables
+from cascade_cp_ros.model.watch import TableWatch
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
 from cascade_cp_ros.settings import CalibrationSettings
 
 
 class FrameCalibrator:
-    """Does the calibration node's work, with no ROS."""
+    """Does the calibration node's work, with no ROS. It uses only the very tables that the perception node names."""
 
-    def __init__(self, settings: CalibrationSettings, warn: Callable[[str], None]) -> None:
-        self.settings, self._warn = settings, warn
+    def __init__(self, settings: CalibrationSettings) -> None:
+        self.settings = settings
         self.feedback = Feedback(settings.coverage, narrows=settings.feedback_narrows)
         self._folder = Path(settings.model).expanduser() if settings.model else default_folder()
+        self._watch = TableWatch(self._folder)
         self._tables: dict[str, CascadeTables] = {}
         self._makers: dict[str, IntervalMaker] = {}
-        self._sought = ""
+        """Both by fingerprint. There is one for each device."""
+        self._unreadable = ""
         # On first use, the perception node is still building the default model.
         if settings.model or self._folder.exists():
             self._load()
@@ -37,23 +40,32 @@ class FrameCalibrator:
 
     def calibrate(self, overlaps: Overlaps, *, fingerprint: str, stamp: int, age: float) -> Intervals:
         """Give the intervals of a frame whose stamp is `age` seconds old."""
-        if fingerprint not in self._makers and fingerprint != self._sought:
-            self._sought = fingerprint
+        if self._watch.changed():
             try:
                 self._load()
             except CascadeError as error:
-                self._warn(str(error))
+                self._tables, self._makers, self._unreadable = {}, {}, str(error)
         if abs(age) > self.settings.max_age:
             side = "older" if age > 0 else "newer"
             cause = f"frames are {side} than ROS time by over max_age; check the camera's clock and use_sim_time"
             return withheld(overlaps, Status.STALE, cause)
-        if fingerprint not in self._makers:
-            cause = f"the tables in {self._folder} belong to another model; give both nodes the same one"
-            return withheld(overlaps, Status.UNCALIBRATED, cause)
+        if overlaps.status != Status.UNCALIBRATED and fingerprint not in self._makers:
+            return withheld(overlaps, Status.UNCALIBRATED, self._unreadable or self._disagreement(fingerprint))
+        if overlaps.status != Status.OK:
+            return withheld(overlaps, overlaps.status, overlaps.cause)
         return self.feedback.bound(self._makers[fingerprint], stamp, overlaps)
 
     def _load(self) -> None:
         model = Model.open(self._folder)
-        loaded = [CascadeTables.load(model, device) for device in model.precisions]
-        self._tables |= {tables.upstream.deployment: tables for tables in loaded}
+        loaded = {tables.fingerprint: tables for tables in map(model.cascade_tables, model.precisions)}
+        # What feedback has learnt is a correction to the tables that it was learnt on.
+        if self._tables.keys() - loaded.keys() or self._unreadable:
+            self.feedback = Feedback(self.settings.coverage, narrows=self.settings.feedback_narrows)
+        self._tables, self._unreadable = loaded, ""
         self.configure(self.settings)
+
+    def _disagreement(self, fingerprint: str) -> str:
+        same_model = any(fingerprint.startswith(each.upstream.deployment) for each in self._tables.values())
+        difference = "are not the perception node's" if same_model else "belong to another model"
+        owner = self._folder if self.settings.model else "the default model"
+        return f"the tables in {owner} {difference}; give both nodes the same `model`"

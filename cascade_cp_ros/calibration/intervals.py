@@ -1,7 +1,6 @@
 """The per-frame work of the calibration node, which replay and evaluation share."""
 
 import math
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
@@ -10,9 +9,7 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import METHODS, Calibrator, examples_needed
 from cascade_cp_ros.conformal.methods import widen
-from cascade_cp_ros.errors import ModelError
-from cascade_cp_ros.model.folder import Model
-from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.model.tables import CascadeTables, ModuleTables
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
 from cascade_cp_ros.settings import COVERAGE, METHOD
 
@@ -29,22 +26,6 @@ def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
 def stretches_needed(tables: ModuleTables, coverage: float) -> int:
     """Estimate how many stretches like this module's serve a coverage, if the other module has as many."""
     return math.ceil(examples_needed(coverage, modules=2) * tables.stretches / tables.by_match_rank[0].examples)
-
-
-@dataclass(frozen=True)
-class CascadeTables:
-    upstream: ModuleTables
-    downstream: ModuleTables
-
-    @classmethod
-    def load(cls, model: Model, device: str) -> "CascadeTables":
-        tables = cls(model.load_tables("upstream", device), model.load_tables("downstream", device))
-        if tables.upstream.reference != tables.downstream.reference:
-            stale = "upstream" if tables.downstream.reference == model.fingerprint else "downstream"
-            raise ModelError(
-                f"the two tables in {model.folder} belong to different models; {model.remedy(stale, device)}"
-            )
-        return tables
 
 
 class IntervalMaker:

@@ -76,7 +76,7 @@ def replay(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run the whole job offline, with no ROS."""
-    from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+    from cascade_cp_ros.calibration.intervals import IntervalMaker
     from cascade_cp_ros.conformal.methods import CASCADE_METHODS
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
@@ -96,7 +96,7 @@ def replay(
     deployment = deploy(model, device.value)
     alarms = false_alarm_rate if detect_unfamiliar else None
     pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen, false_alarm_rate=alarms)
-    maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device), method, coverage)
+    maker = IntervalMaker(pipeline.tables, method, coverage)
     outcomes, drift, drifted = Counter[str](), DriftWatch(pipeline), list[tuple[int, str]]()
 
     def results() -> Iterator[Result]:
@@ -116,7 +116,7 @@ def replay(
             output,
             results(),
             camera=recording.camera,
-            fingerprint=deployment.fingerprint,
+            fingerprint=pipeline.tables.fingerprint,
             method=method,
             coverage=coverage,
             overwrite=overwrite,

@@ -36,7 +36,6 @@ def evaluate(
     from rich.console import Console
     from rich.table import Table
 
-    from cascade_cp_ros.calibration.intervals import CascadeTables
     from cascade_cp_ros.offline import report
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.evaluation import Evaluation
@@ -48,7 +47,7 @@ def evaluate(
     reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
     recordings = [open_recording(path, reading) for path in data]
     deployment = deploy(model, device.value)
-    tables = CascadeTables.load(deployment.model, deployment.networks.device)
+    tables = deployment.model.cascade_tables(deployment.networks.device)
     evaluation = Evaluation(tables, [run_scene(deployment, each, every=every, pairs=pairs) for each in recordings])
 
     table = Table("Method", *report.COLUMNS, title=f"Target coverage {coverage}", box=box.SIMPLE_HEAD, pad_edge=False)

@@ -32,7 +32,7 @@ def inspect(
         deployment = deploy(path or model, device.value)
         if not describe_model(deployment.model):
             raise Exit(1)
-        deployment.check_tables()
+        deployment.checked_tables()
         print(f"The tables fit the {deployment}")
     elif path.suffix == ".onnx":
         slowest, *_, fastest = Policy(path).percents
@@ -50,14 +50,14 @@ def inspect(
 
 def describe_model(model: "Model") -> bool:
     """Print each table's size and the coverages that they serve. False if a table is missing or stale."""
-    from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker, stretches_needed
+    from cascade_cp_ros.calibration.intervals import IntervalMaker, stretches_needed
 
     print(f"Model {model.folder}: fingerprint {model.fingerprint}, shortlist of {model.shortlist}")
     whole = True
     for device, precision in model.precisions.items():
         print(f"  On {device}, with the {precision} encoder:")
         try:
-            tables = CascadeTables.load(model, device)
+            tables = model.cascade_tables(device)
         except CascadeError as error:
             print(f"    {error}")
             whole = False

@@ -13,7 +13,7 @@ from cascade_cp_ros.errors import ModelError, StorageError
 from cascade_cp_ros.files import check_format, in_cache
 from cascade_cp_ros.model.devices import PROVIDERS, on_best_device
 from cascade_cp_ros.model.networks import Networks
-from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.model.tables import CascadeTables, ModuleTables
 
 MANIFEST = "manifest.json"
 SHORTLIST = 8
@@ -114,6 +114,16 @@ class Model:
             raise ModelError(f"{self.folder} has no {module} table yet; {self.remedy(module, device)}")
         return ModuleTables.load(path)
 
+    def cascade_tables(self, device: str) -> CascadeTables:
+        """Load both tables. Raises ModelError if one is missing, or if they belong to different models."""
+        tables = CascadeTables(self.load_tables("upstream", device), self.load_tables("downstream", device))
+        if tables.upstream.reference != tables.downstream.reference:
+            stale = "upstream" if tables.downstream.reference == self.fingerprint else "downstream"
+            raise ModelError(
+                f"the two tables in {self.folder} belong to different models; {self.remedy(stale, device)}"
+            )
+        return tables
+
     def remedy(self, module: str, device: str) -> str:
         if in_cache(self.folder):
             return f"run `rm -r {shlex.quote(str(self.folder))}`, and the default model is built again"
@@ -138,15 +148,16 @@ class Deployment:
         device = self.networks.device
         return f"{self.model.precisions[device]} encoder on {device} ({PROVIDERS[device]})"
 
-    def check_tables(self) -> ModuleTables:
-        """Raise unless both tables were measured on these very graphs and this arithmetic. Gives the upstream one."""
+    def checked_tables(self) -> CascadeTables:
+        """Give both tables, or raise ModelError unless they were measured on these very graphs and this arithmetic."""
         model, device = self.model, self.networks.device
-        if model.load_tables("downstream", device).reference != model.fingerprint:
+        downstream = model.load_tables("downstream", device)
+        if downstream.reference != model.fingerprint:
             raise ModelError(
                 f"the downstream table in {model.folder} belongs to another reference encoder or head; "
                 + model.remedy("downstream", device)
             )
-        return self.checked_upstream()
+        return CascadeTables(self.checked_upstream(), downstream)
 
     def checked_upstream(self) -> ModuleTables:
         """Give the upstream table, or raise unless it was measured on these very graphs and this arithmetic."""

@@ -1,10 +1,13 @@
 """One module's tables on disk: one for each match rank, and what they were measured on."""
 
+import hashlib
+import io
 import json
 import re
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +38,8 @@ class ModuleTables:
     """For drift, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
     user_data: bool
     """Whether they were measured on a user's recordings, so that no command could make them again."""
+    digest: str = ""
+    """Of the file that they were loaded from."""
 
     @property
     def stretches(self) -> int:
@@ -57,8 +62,8 @@ class ModuleTables:
     @classmethod
     def load(cls, path: Path) -> "ModuleTables":
         try:
-            with path.open("rb") as file:
-                arrays = dict(np.load(file, allow_pickle=False))
+            content = path.read_bytes()
+            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
             manifest = json.loads(str(arrays["manifest"]))
             check_format(path, manifest["format"])
             by_match_rank = [
@@ -68,8 +73,23 @@ class ModuleTables:
                 for match_rank in range(manifest["ranks"])
             ]
             about = {name: manifest["about"][key] for key, name in _ABOUT.items()}
+            about["digest"] = hashlib.sha256(content).hexdigest()
             # Tables of 0.1.0 show it only by their source.
             about["user_data"] = manifest.get("user_data", not re.fullmatch(r"\d+ rendered rooms", about["source"]))
             return cls(by_match_rank, probes=arrays["probes"], signals=arrays["signals"], **about)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error
+
+
+@dataclass(frozen=True)
+class CascadeTables:
+    """Both modules' tables, for one device."""
+
+    upstream: ModuleTables
+    downstream: ModuleTables
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """MODEL-TABLES. The perception node sends it with every frame, and the calibration node must have the same."""
+        both = hashlib.sha256(f"{self.upstream.digest} {self.downstream.digest}".encode()).hexdigest()[:16]
+        return f"{self.upstream.deployment}-{both}"

@@ -23,13 +23,13 @@ class CalibrationNode(Node):
     def __init__(self) -> None:
         super().__init__("calibration")
         settings = Parameters(self, CalibrationSettings, lambda changed: self._calibrator.configure(changed)).values
-        self._calibrator: FrameCalibrator = FrameCalibrator(settings, lambda cause: self._diagnostics.warn_once(cause))
+        self._calibrator: FrameCalibrator = FrameCalibrator(settings)
         self._heard = time.monotonic()
         self._status, self._cause = Status.STALE, "no input yet"
         self._publisher = self.create_publisher(OverlapIntervalArray, "overlap_intervals", 10)
         self._subscription = self.create_subscription(OverlapArray, "overlap", self._on_overlaps, 10)
         self.create_subscription(OverlapFeedback, "overlap_feedback", self._on_feedback, 1000)
-        self._diagnostics: diagnostics.Diagnostics = diagnostics.Diagnostics(self, self._health)
+        self._diagnostics = diagnostics.Diagnostics(self, self._health)
         steady_timer(self, 0.1, self._watch)
 
     def _on_feedback(self, message: Any) -> None:
@@ -49,7 +49,7 @@ class CalibrationNode(Node):
         self._publish(message.header, overlaps, intervals)
         self._diagnostics.count("input")
         self._diagnostics.time("latency", age)
-        if intervals.cause and not overlaps.cause:
+        if intervals.cause and intervals.cause != overlaps.cause:
             self._diagnostics.warn_once(intervals.cause)
 
     def _watch(self) -> None:

@@ -58,9 +58,12 @@ class PerceptionNode(Node):
 
     def _on_frame(self, message: Any, dropped: int) -> None:
         start, stamp = time.monotonic(), nanoseconds(message.header.stamp)
+        if self._pipeline.follow_tables():
+            self._drift = DriftWatch(self._pipeline)
+            self.get_logger().info(f"The tables in {self._deployment.model.folder} have changed; using the new ones")
         overlaps = self._teaching.withhold(self._pipeline.perceive(stamp, from_message(message)))
         self._publisher.publish(
-            overlaps_message(message_type, message.header, overlaps, self._deployment.fingerprint, _floats)
+            overlaps_message(message_type, message.header, overlaps, self._pipeline.tables.fingerprint, _floats)
         )
         self._diagnostics.time("processing", time.monotonic() - start)
         self._diagnostics.count("input", 1 + dropped)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import Calibrator, Prediction, Table
+from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.offline.trials import Scene
 from cascade_cp_ros.perception.results import Status
 

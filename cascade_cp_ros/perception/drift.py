@@ -25,7 +25,8 @@ _PERIOD = 200_000_000
 class DriftWatch:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._monitors = [DriftMonitor(scores, _RUN_LENGTH) for scores in pipeline.upstream.signals.T if len(scores)]
+        references = pipeline.tables.upstream.signals.T
+        self._monitors = [DriftMonitor(scores, _RUN_LENGTH) for scores in references if len(scores)]
         self.stretches = Stretches[NDArray[Any]]()
         self._looked = -_PERIOD
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.conformal import Prediction
-from cascade_cp_ros.errors import ImageError, ModelError, StorageError
+from cascade_cp_ros.errors import CascadeError, ImageError, ModelError, StorageError
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.model.networks import Encoded, Networks
+from cascade_cp_ros.model.watch import TableWatch
 from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import Image, decode
@@ -42,7 +43,8 @@ class Pipeline:
             raise ModelError(
                 f"pairs must be from 1 to this model's shortlist, {deployment.model.shortlist}, not {pairs}"
             )
-        self.upstream = deployment.check_tables()
+        self._deployment, self._watch, self._unfit = deployment, TableWatch(deployment.model.folder), ""
+        self.tables = deployment.checked_tables()
         keyframes.check_encoder(deployment.encoder_fingerprint)
         self.networks, self.keyframes = deployment.networks, keyframes
         self.latest: tuple[Pixels, Encoded] | None = None
@@ -52,7 +54,23 @@ class Pipeline:
         self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
         self._unchanged: tuple[bytes, int] = (b"", 0)
 
+    def follow_tables(self) -> bool:
+        """Take up tables that have been measured again, and say whether there are new ones.
+
+        If they do not fit the graphs that are running, frames are UNCALIBRATED until they do.
+        """
+        if not self._watch.changed():
+            return False
+        previous, self._unfit = self.tables, ""
+        try:
+            self.tables = self._deployment.checked_tables()
+        except CascadeError:
+            folder = self._deployment.model.folder
+            self._unfit = f"the tables in {folder} have changed, and do not fit the running model; restart the node"
+        return self.tables.fingerprint != previous.fingerprint
+
     def perceive(self, stamp: int, image: Image) -> Overlaps:
+        """Find a frame's best keyframes, and its status."""
         self.latest = None
         try:
             pixels = decode(image, self.networks.size)
@@ -68,6 +86,8 @@ class Pipeline:
         status, cause = Status.OK, ""
         if self._detect_frozen and self._frozen(stamp, pixels):
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
+        elif self._unfit:
+            status, cause = Status.UNCALIBRATED, self._unfit
         elif cause := flag(pixels, uncertainty.epistemic[0], self._threshold):
             status = Status.UNFAMILIAR
         stamps = [self.keyframes.stamps[index] for index in best]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.arrays import Pose
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.decision.policy import Interval, corners, route_profile
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.default_model import deploy
@@ -97,7 +97,7 @@ def precompute_course(deployment: Deployment, assets: Assets, purpose: str, seed
     taught = teach(deployment, frames, overlap=KEYFRAME_OVERLAP, label_width=_LABEL_WIDTH)
     keyframes, surfaces = taught.keyframes, [surface for surface in taught.surfaces if surface]
     pipeline = Pipeline(deployment, keyframes, pairs=1, detect_frozen=False)
-    maker = IntervalMaker(CascadeTables.load(deployment.model, deployment.networks.device))
+    maker = IntervalMaker(pipeline.tables)
 
     def look(pose: Pose, turn: float) -> list[Sight]:
         picture, depth = camera.capture(pose, still)

@@ -38,7 +38,7 @@ def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deploy
     assert "Read 60 frames" in output
     assert "coverage 0.99: needs about" in output
     assert deployment.model.upstream_path("cpu").read_bytes() == before
-    deploy(tmp_path / "model", "cpu").check_tables()
+    deploy(tmp_path / "model", "cpu").checked_tables()
     with pytest.raises(CascadeError, match="--overwrite"):
         cascade_cp("calibrate", "upstream", bag, "--model", tmp_path / "model", *CPU)
     short = write_bag(tmp_path / "short", frames[:30])

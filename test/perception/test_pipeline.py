@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import Prediction, Table
 from cascade_cp_ros.conformal.methods import CASCADE_METHODS
 from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.offline.trials import run_scene
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -25,7 +26,7 @@ def pipeline(deployment, map_file):
 
 @pytest.fixture(scope="module")
 def tables(deployment):
-    return CascadeTables.load(deployment.model, "cpu")
+    return deployment.model.cascade_tables("cpu")
 
 
 def test_a_keyframes_own_frame_finds_it(pipeline, frames):

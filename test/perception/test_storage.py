@@ -103,7 +103,7 @@ def test_a_graph_replaced_under_its_name_is_refused_with_the_remedy(model_copy, 
     alter(graph)
     changed = deploy(model_copy, "cpu")
     with pytest.raises(ModelError, match=f"cascade-cp calibrate {module}"):
-        changed.check_tables()
+        changed.checked_tables()
     assert engine_folder(graph) != engines
     if module == "upstream":
         with pytest.raises(ModelError, match="cascade-cp teach"):
@@ -115,7 +115,7 @@ def test_other_arithmetic_is_caught_by_the_probes(model_copy):
     tables = ModuleTables.load(path)
     replace(tables, probes=tables.probes + 0.03).save(path, overwrite=True)
     with pytest.raises(ModelError, match=r"differ by 0\.03.*calibrate upstream"):
-        deploy(model_copy, "cpu").check_tables()
+        deploy(model_copy, "cpu").checked_tables()
 
 
 @pytest.mark.skipif(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cascade_cp_ros.calibration.feedback import Feedback
-from cascade_cp_ros.calibration.intervals import CascadeTables, IntervalMaker
+from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -73,7 +73,7 @@ def test_drift_counts_stretches_so_a_parked_robot_raises_no_alarm(pipeline, fram
 
 
 def test_feedback_counts_once_for_an_interval_that_stood(deployment, pipeline, frames):
-    maker, feedback = IntervalMaker(CascadeTables.load(deployment.model, "cpu")), Feedback(0.9)
+    maker, feedback = IntervalMaker(deployment.model.cascade_tables("cpu")), Feedback(0.9)
     overlaps = pipeline.perceive(0, frames[13].image)
     before, best = feedback.bound(maker, 1, overlaps), overlaps.keyframes[0]
     feedback.bound(maker, 2, replace(overlaps, status=Status.UNFAMILIAR))
