@@ -1,5 +1,6 @@
-"""Progress bars, on standard error."""
+"""Progress bars and lines, on standard error."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -12,3 +13,7 @@ T = TypeVar("T")
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     return track(items, escape(description), total, console=Console(stderr=True))
+
+
+def report(line: str) -> None:
+    print(line, file=sys.stderr)

@@ -1,6 +1,5 @@
 """The commands that go along a route: teach, replay and play."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,22 +35,23 @@ def teach(
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.perception.keyframes import MAP_FILE, is_map
-    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.perception.keyframes import MAP_FILE, KeyframeMap, is_map
+    from cascade_cp_ros.perception.reencoding import encode_again
+    from cascade_cp_ros.progress import progress, report
 
-    again = is_map(data)
     check_output(output, MAP_FILE, inputs=[data, model], overwrite=overwrite)
     reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
     recording = open_recording(data, reading)
     deployment = deploy(model, device.value)
-    by_overlap = None if every or again else overlap
-    taught = teaching.teach(deployment, progress(recording, "Teaching"), every=every or 1, overlap=by_overlap)
-    keyframes = taught.keyframes
-    keyframes.world = recording.world
-    for cause, count in taught.skipped.items():
-        if again:
-            raise DataError(f"{count} keyframes of {data} cannot be encoded again: {cause}")
-        print(f"Skipped {count} frames: {cause}", file=sys.stderr)
+    if is_map(data) and not every:
+        keyframes = encode_again(KeyframeMap.open(data), deployment, report)
+    else:
+        frames = progress(recording, "Teaching")
+        taught = teaching.teach(deployment, frames, every=every or 1, overlap=None if every else overlap)
+        keyframes = taught.keyframes
+        keyframes.world = recording.world
+        for cause, count in taught.skipped.items():
+            report(f"Skipped {count} frames: {cause}")
     if not len(keyframes):
         raise DataError(f"{data} has no usable frame")
     keyframes.save(output, overwrite=overwrite)
@@ -85,7 +85,8 @@ def replay(
     from cascade_cp_ros.perception.drift import DriftWatch
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
-    from cascade_cp_ros.progress import progress
+    from cascade_cp_ros.perception.reencoding import fit_map
+    from cascade_cp_ros.progress import progress, report
 
     if method not in CASCADE_METHODS:
         raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
@@ -94,6 +95,7 @@ def replay(
     check_output(output, kind, inputs=[data, map_file, model], overwrite=overwrite)
     recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
     deployment = deploy(model, device.value)
+    keyframes = fit_map(keyframes, deployment, report)
     alarms = false_alarm_rate if detect_unfamiliar else None
     pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen, false_alarm_rate=alarms)
     maker = IntervalMaker(pipeline.tables, method, coverage)

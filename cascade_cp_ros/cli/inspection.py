@@ -42,8 +42,10 @@ def inspect(
         posed = sum(pose is not None for pose in keyframes.poses)
         print(f"Map {path}: {len(keyframes)} keyframes, {posed} with poses, from encoder {keyframes.encoder}")
         deployment = deploy(model, device.value)
-        keyframes.check_encoder(deployment.encoder_fingerprint)
-        print(f"It fits the {deployment}")
+        if keyframes.encoder == deployment.encoder_fingerprint:
+            print(f"It fits the {deployment}")
+        else:
+            print(f"The nodes and replay encode it again from its pictures, once, for the {deployment}")
     else:
         _describe_data(path)
 

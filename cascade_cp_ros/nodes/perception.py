@@ -23,6 +23,7 @@ from cascade_cp_ros.perception.images import from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.messages import overlaps_message
 from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.reencoding import fit_map
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.settings import PerceptionSettings
 from cascade_cp_ros.stamps import nanoseconds
@@ -36,9 +37,10 @@ class PerceptionNode(Node):
         keyframes = KeyframeMap.open(Path(settings.map).expanduser()) if settings.map else None
         model = Path(settings.model).expanduser() if settings.model else None
         self._deployment = deploy(model, settings.device, settings.threads)
+        keyframes = keyframes or KeyframeMap(self._deployment.encoder_fingerprint)
         self._pipeline = Pipeline(
             self._deployment,
-            keyframes or KeyframeMap(self._deployment.encoder_fingerprint),
+            fit_map(keyframes, self._deployment, self.get_logger().info),
             pairs=settings.pairs,
             detect_frozen=settings.detect_frozen,
             false_alarm_rate=settings.false_alarm_rate if settings.detect_unfamiliar else None,

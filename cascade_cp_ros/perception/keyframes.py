@@ -1,7 +1,7 @@
 """The keyframe map: one SQLite file, of which only stamps, poses and descriptors are kept in memory."""
 
+import hashlib
 import json
-import shlex
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.arrays import Pixels
+from cascade_cp_ros.arrays import Pixels, Pose
 from cascade_cp_ros.errors import ImageError, ModelError, StorageError
 from cascade_cp_ros.files import FORMAT, check_format
 from cascade_cp_ros.model.networks import Encoded
@@ -103,12 +103,19 @@ class KeyframeMap:
 
     def check_encoder(self, encoder: str) -> None:
         if self.encoder != encoder:
-            raise ModelError(
-                f"{self._path} was made with another encoder or device; encode it again with "
-                f"`cascade-cp teach {shlex.quote(str(self._path))} -o NEW_MAP` and the same --model and --device"
-            )
+            raise ModelError(f"{self._path} was made with another encoder; `fit_map` encodes it again")
 
-    def add(self, stamp: int, encoded: Encoded, pixels: Pixels | None = None, pose: NDArray[Any] | None = None) -> None:
+    @property
+    def fingerprint(self) -> str:
+        """Tells maps apart by their content, wherever their files are."""
+        return hashlib.sha256(json.dumps([self.encoder, self.world, self._checksums]).encode()).hexdigest()[:16]
+
+    def add(
+        self, stamp: int, encoded: Encoded, picture: Pixels | CompressedImage | None = None, pose: Pose | None = None
+    ) -> None:
+        """Add a keyframe. A `picture` from another map is stored as it is."""
+        if isinstance(picture, np.ndarray):
+            picture = CompressedImage(cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
         features = encoded.features
         scales = np.abs(features).max(axis=-1, keepdims=True) / 127 + np.float32(1e-30)
         if not np.isfinite(scales).all():
@@ -126,9 +133,8 @@ class KeyframeMap:
             with self._database:
                 row = (len(self), stamp, place, checksum, *blobs)
                 self._database.execute("INSERT INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-                if pixels is not None:
-                    png = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
-                    self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), png))
+                if picture is not None:
+                    self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), picture.data))
         self._shape = list(features.shape)
         self._remember(stamp, place, checksum, descriptor)
 

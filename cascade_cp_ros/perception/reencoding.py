@@ -1,0 +1,62 @@
+"""Makes a map fit whichever encoder is running, from the pictures that it holds."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from cascade_cp_ros.errors import ImageError, StorageError
+from cascade_cp_ros.files import cache_folder
+from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.perception.keyframes import KeyframeMap
+
+CACHED_MAPS = 16
+"""The cache keeps so many, of those used last."""
+_REPORT_EVERY = 2.0
+"""Seconds between lines of progress."""
+
+Report = Callable[[str], object]
+
+
+def encode_again(keyframes: KeyframeMap, deployment: Deployment, report: Report) -> KeyframeMap:
+    """Give a map with the same keyframes, pictures and poses, and this encoder's features."""
+    networks, fitted = deployment.networks, KeyframeMap(deployment.encoder_fingerprint, keyframes.world)
+    report(f"Encoding {len(keyframes)} keyframes again, for the {deployment}")
+    reported = time.monotonic()
+    for index, (stamp, pose) in enumerate(zip(keyframes.stamps, keyframes.poses, strict=True)):
+        picture = keyframes.image(index)
+        try:
+            fitted.add(stamp, networks.encode(decode(picture, networks.size)), picture, pose)
+        except ImageError as error:
+            raise StorageError(f"the map's keyframe {index} cannot be encoded again: {error}") from error
+        if time.monotonic() - reported > _REPORT_EVERY or len(fitted) == len(keyframes):
+            report(f"Encoded {len(fitted)} of {len(keyframes)} keyframes")
+            reported = time.monotonic()
+    return fitted
+
+
+def fit_map(keyframes: KeyframeMap, deployment: Deployment, report: Report) -> KeyframeMap:
+    """Give the map itself if this encoder made it, and else a copy that is encoded again once, and then cached."""
+    if keyframes.encoder == deployment.encoder_fingerprint:
+        return keyframes
+    cached = cache_folder() / "maps" / f"{keyframes.fingerprint}-{deployment.encoder_fingerprint}.map"
+    with suppress(StorageError):
+        fitted = KeyframeMap.open(cached)
+        with suppress(OSError):
+            cached.touch()
+        report(f"The map was taught with another encoder; using its copy in {cached}")
+        return fitted
+    fitted = encode_again(keyframes, deployment, report)
+    try:
+        cached.unlink(missing_ok=True)  # It may be there, but damaged.
+        fitted.save(cached, overwrite=True)
+        _evict(cached.parent)
+    except (StorageError, OSError) as error:
+        report(f"The map will have to be encoded again next time: {error}")
+    return fitted
+
+
+def _evict(folder: Path) -> None:
+    for path in sorted(folder.glob("*.map"), key=lambda path: path.stat().st_mtime, reverse=True)[CACHED_MAPS:]:
+        path.unlink(missing_ok=True)
