@@ -29,7 +29,7 @@ def message_type(name: str) -> Any:
 
 
 def ros_home() -> Path:
-    return Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
+    return Path(os.environ.get("ROS_HOME") or Path.home() / ".ros").expanduser().absolute()
 
 
 def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> None:
@@ -74,6 +74,11 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def interrupted() -> bool:
+    """Say whether the node has been told to stop, and so is not crashing."""
+    return signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+
+
 def run(create: Callable[[], Node]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
@@ -92,7 +97,7 @@ def run(create: Callable[[], Node]) -> None:
             executor.spin()
         except Exception:
             # An interrupt that lands inside rclpy's C++ comes out as some other error.
-            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            if not interrupted():
                 raise
         finally:
             node.destroy_node()

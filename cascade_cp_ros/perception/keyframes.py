@@ -47,6 +47,13 @@ def _read_only(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
 
 
+def _undo_interrupted_write(path: Path) -> None:
+    """A node that crashed while it added a keyframe leaves SQLite's journal, which only a writer rolls back."""
+    if Path(f"{path.resolve()}-journal").exists():
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("SELECT 1 FROM about")
+
+
 def _checksum(stamp: int, *blobs: bytes | None) -> int:
     return zlib.crc32(b"".join([str(stamp).encode(), *filter(None, blobs)]))
 
@@ -84,6 +91,7 @@ class KeyframeMap:
         if not path.is_file():
             raise StorageError(f"there is no map file {path}; make one with `cascade-cp teach`")
         with _explained(f"{path} is not a whole map"):
+            _undo_interrupted_write(path)
             database = _read_only(path)
             about = json.loads(database.execute("SELECT json FROM about").fetchone()[0])
             check_format(path, about["format"])
@@ -126,15 +134,13 @@ class KeyframeMap:
         checksum = _checksum(stamp, place, *blobs)
         with _explained("cannot store the keyframe"):
             if self._path is not None:
-                copy = sqlite3.connect("")
-                self._database.backup(copy)
-                self._database.close()
-                self._database, self._path = copy, None
+                self._move_to(self._copy(""))
             with self._database:
                 row = (len(self), stamp, place, checksum, *blobs)
                 self._database.execute("INSERT INTO keyframes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
                 if picture is not None:
                     self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), picture.data))
+                self._describe(self._database, list(features.shape), len(self) + 1)
         self._shape = list(features.shape)
         self._remember(stamp, place, checksum, descriptor)
 
@@ -157,13 +163,6 @@ class KeyframeMap:
             )
 
     def save(self, path: Path, *, overwrite: bool) -> None:
-        about = {
-            "format": FORMAT,
-            "encoder": self.encoder,
-            "world": self.world,
-            "shape": self._shape,
-            "count": len(self),
-        }
         with (
             _explained(f"cannot write {path}"),
             output_file(path, MAP_FILE, overwrite=overwrite) as draft,
@@ -171,8 +170,32 @@ class KeyframeMap:
             copy,
         ):
             self._database.backup(copy)
-            copy.execute("DELETE FROM about")
-            copy.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
+            self._describe(copy, self._shape, len(self))
+
+    def keep_in(self, path: Path) -> None:
+        """Move to a new file, which from now on is a whole map after every keyframe."""
+        self.save(path, overwrite=False)
+        with _explained(f"cannot write {path}"):
+            self._move_to(sqlite3.connect(path))
+
+    def keep_in_memory(self) -> None:
+        """Move to where no disk is needed. The file that it was kept in stays as it is."""
+        with _explained("cannot read the map"):
+            self._move_to(self._copy(":memory:"))
+
+    def _copy(self, name: str) -> sqlite3.Connection:
+        copy = sqlite3.connect(name)
+        self._database.backup(copy)
+        return copy
+
+    def _move_to(self, database: sqlite3.Connection) -> None:
+        self._database.close()
+        self._database, self._path = database, None
+
+    def _describe(self, database: sqlite3.Connection, shape: list[int], count: int) -> None:
+        about = {"format": FORMAT, "encoder": self.encoder, "world": self.world, "shape": shape, "count": count}
+        database.execute("DELETE FROM about")
+        database.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
 
     def _stored_features(self, index: int) -> tuple[bytes, bytes]:
         """They are checked at each read, as `cp` and `scp` write into the very file that is open."""
