@@ -24,7 +24,7 @@ foreach(folder calibration cli conformal decision model nodes offline perception
   install(DIRECTORY ${PROJECT_NAME}/${folder} DESTINATION ${python_package} PATTERN "*.pyc" EXCLUDE)
 endforeach()
 install(DIRECTORY msg DESTINATION ${python_package}/offline)
-foreach(module arrays errors files outputs progress settings stamps)
+foreach(module arrays errors files outputs progress settings spelling stamps)
   install(FILES ${PROJECT_NAME}/${module}.py DESTINATION ${python_package})
 endforeach()
 

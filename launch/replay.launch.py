@@ -7,8 +7,23 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, OpaqueFunction, Shutdown
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
+from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.launching import check_arguments
+
 ROBOT = Path(get_package_share_directory("cascade_cp_ros"), "launch", "robot.launch.py")
 COMMAND = Path(get_package_prefix("cascade_cp_ros"), "bin", "cascade-cp")
+
+
+def check(context):
+    check_arguments(
+        __file__, context.argv, [each.name for each in generate_launch_description().get_launch_arguments()]
+    )
+
+
+def stop(event, context):
+    if event.returncode and not context.is_shutdown:
+        raise CascadeError("the player failed; its own message above says why")
+    return Shutdown(reason="the recording has ended")
 
 
 def player(context):
@@ -16,10 +31,12 @@ def player(context):
     camera = Path("/", given["namespace"].strip("/"), given["image"])
     data = Path(given["data"]).expanduser()
     command = [str(COMMAND), "play", str(data), "--clock", "--wait", "900", "--publish-on", str(camera)]
-    command += ["--loop"] * (given["loop"].lower() == "true")
+    if given["loop"].lower() == "true":
+        command.append("--loop")
     for name in ("topic", "rate"):
-        command += [f"--{name}", given[name]] * bool(given[name])
-    return [ExecuteProcess(cmd=command, name="player", output="screen", on_exit=Shutdown())]
+        if given[name]:
+            command += [f"--{name}", given[name]]
+    return [ExecuteProcess(cmd=command, name="player", output="screen", on_exit=stop)]
 
 
 def generate_launch_description():
@@ -35,6 +52,7 @@ def generate_launch_description():
                 choices=["true", "false", "True", "False"],
                 description="Start again at the end.",
             ),
+            OpaqueFunction(function=check),
             # No transforms are played, so the markers go straight into RViz's fixed frame.
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource(str(ROBOT)),

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from ament_index_python import get_package_share_directory
+from ament_index_python import get_package_share_directory, get_packages_with_prefixes
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from cascade_cp_ros.errors import BAD_SETUP
+from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.launching import check_arguments, fail_on_bad_setup
 
 CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
 FLAG = ["true", "false", "True", "False"]
@@ -24,23 +25,39 @@ OVERRIDES = {
 }
 
 
-def stop_on_bad_setup(event, _context):
-    return Shutdown(reason="a node cannot start") if event.returncode == BAD_SETUP else None
+def override(name, text):
+    if OVERRIDES[name][0] is str:
+        return ParameterValue(text, value_type=str)
+    try:
+        return float(text)
+    except ValueError:
+        raise CascadeError(f"{name} must be a number, not {text!r}") from None
 
 
 def nodes(context):
+    """Check everything first, so that an error leaves nothing running."""
     given = context.launch_configurations
+    check_arguments(
+        __file__, context.argv, [each.name for each in generate_launch_description().get_launch_arguments()]
+    )
     governor, rviz, simulated = (given[name].lower() == "true" for name in ("governor", "rviz", "use_sim_time"))
     parameters = Path(given["params_file"]).expanduser()
     if not parameters.is_file():
-        raise FileNotFoundError(f"there is no params_file {parameters}")
+        raise CascadeError(f"there is no params_file {parameters}")
+    if rviz and "rviz2" not in get_packages_with_prefixes():
+        raise CascadeError("rviz:=true needs RViz 2: sudo apt install ros-$ROS_DISTRO-rviz2")
     common = {"namespace": given["namespace"], "output": "screen"}
     actions = []
-    for name in ["perception", "calibration", *governor * ["governor"]]:
+    if rviz:
+        view = ["-d", str(CONFIG / "cascade_cp.rviz")]
+        actions.append(
+            Node(
+                package="rviz2", executable="rviz2", arguments=view, parameters=[{"use_sim_time": simulated}], **common
+            )
+        )
+    for name in ["perception", "calibration", "governor"] if governor else ["perception", "calibration"]:
         overrides = {
-            key: ParameterValue(given[key], value_type=str) if kind is str else kind(given[key])
-            for key, (kind, users, _) in OVERRIDES.items()
-            if name in users and given[key]
+            key: override(key, given[key]) for key, (_, users, _) in OVERRIDES.items() if name in users and given[key]
         }
         actions.append(
             Node(
@@ -51,15 +68,8 @@ def nodes(context):
                 remappings=[("image", given["image"]), ("odom", given["odom"])],
                 respawn=True,
                 respawn_delay=0.5,
-                on_exit=stop_on_bad_setup,
+                on_exit=fail_on_bad_setup,
                 **common,
-            )
-        )
-    if rviz:
-        view = ["-d", str(CONFIG / "cascade_cp.rviz")]
-        actions.append(
-            Node(
-                package="rviz2", executable="rviz2", arguments=view, parameters=[{"use_sim_time": simulated}], **common
             )
         )
     return actions

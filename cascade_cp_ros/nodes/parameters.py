@@ -8,6 +8,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.parameter_names import check_names
 from cascade_cp_ros.settings import CalibrationSettings, GovernorSettings, PerceptionSettings, Setting, settings_of
 
 Settings = TypeVar("Settings", PerceptionSettings, CalibrationSettings, GovernorSettings)
@@ -19,6 +20,7 @@ class Parameters(Generic[Settings]):
     def __init__(self, node: Node, kind: type[Settings], on_change: Callable[[Settings], None] | None = None) -> None:
         self._settings = settings_of(kind)
         self._on_change: Callable[[Settings], None] | None = on_change
+        check_names(node, set(self._settings))
         values = {}
         for name, setting in self._settings.items():
             # Declared bare first, so that a value out of range gets our message and not a traceback.

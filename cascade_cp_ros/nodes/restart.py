@@ -17,7 +17,7 @@ KEPT_FOR = 30.0
 
 
 class RestartNote:
-    """A little JSON, for the next node of this name in this domain. Its file's time shows when its writer last lived."""
+    """JSON for the next node of this name in this domain. The file's time shows when its writer last lived."""
 
     def __init__(self, node: Node, subject: str) -> None:
         owner = f"{os.environ.get('ROS_DOMAIN_ID')} {node.get_fully_qualified_name()}"

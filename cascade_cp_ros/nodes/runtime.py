@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -90,6 +91,12 @@ def run(create: Callable[[], Node]) -> None:
             node = create()
         except (CascadeError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
+            sys.exit(BAD_SETUP)
+        except Exception:
+            if interrupted():
+                return
+            # Starting again would fail in the same way, for ever.
+            traceback.print_exc()
             sys.exit(BAD_SETUP)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
