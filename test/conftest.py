@@ -4,7 +4,6 @@ import pytest
 from hypothesis import settings
 
 from cascade_cp_ros.offline.default_model import deploy
-from cascade_cp_ros.simulation.rooms import render_room
 from support.commands import cascade_cp
 from support.recordings import write_tum
 
@@ -19,6 +18,9 @@ def deployment():
 
 @pytest.fixture(scope="session")
 def frames():
+    pytest.importorskip("embreex", reason="the renderer has no build for Linux on Arm")
+    from cascade_cp_ros.simulation.rooms import render_room
+
     return list(render_room("test", 1, frames=60, pace=0.08, pixels=320 * 240, shape=4 / 3))
 
 
@@ -37,6 +39,7 @@ def map_file(tum, tmp_path_factory):
 @pytest.fixture(scope="session")
 def policy_file(tmp_path_factory):
     pytest.importorskip("torch")
+    pytest.importorskip("embreex")
     path = tmp_path_factory.mktemp("policy") / "policy.onnx"
     cascade_cp("train", "policy", "-o", path, "--routes", 2, "--caution", 100, "--device", "cpu")
     return path

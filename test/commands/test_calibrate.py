@@ -12,6 +12,7 @@ from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.offline import export
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.offline.measuring import TableBuilder
+from cascade_cp_ros.offline.samples import shipped_samples
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -26,7 +27,8 @@ CPU = ("--device", "cpu")
 
 @pytest.fixture(autouse=True)
 def few_rooms(monkeypatch):
-    monkeypatch.setattr(export, "UPSTREAM_ROOMS", 4)
+    samples = shipped_samples()
+    monkeypatch.setattr(export, "shipped_samples", lambda: samples._replace(upstream=samples.upstream[:4]))
 
 
 def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deployment, tmp_path):
@@ -51,7 +53,7 @@ def test_upstream_writes_a_copy_and_says_what_more_coverage_needs(frames, deploy
 def refusal(builder, frames):
     builder.add(frames)
     with pytest.raises(DataError) as refused:
-        builder.tables("")
+        builder.tables("", user_data=True)
     return str(refused.value)
 
 
@@ -94,8 +96,7 @@ def test_a_new_precision_needs_no_labels_and_the_map_is_encoded_again(precision,
     cascade_cp("export", "-o", tmp_path / "model", "--precision", precision, *CPU)
     table = Model.open(tmp_path / "model").load_tables("upstream", "cpu").by_match_rank[0]
     assert np.median(np.abs(table.predicted.point - table.target.point)) < 0.003
-    with pytest.raises(ModelError, match="cascade-cp teach"):
-        cascade_cp("inspect", map_file, *model)
+    assert "encode it again" in cascade_cp("inspect", map_file, *model)
     cascade_cp("teach", map_file, "-o", tmp_path / "new.map", *model)
     assert "It fits" in cascade_cp("inspect", tmp_path / "new.map", *model)
 

@@ -1,13 +1,12 @@
 import shutil
 import subprocess
-import sys
 
 import pytest
 from rosbags.highlevel import AnyReader
 
 from cascade_cp_ros.errors import DataError, StorageError
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from support.commands import cascade_cp, read_csv
+from support.commands import cascade_cp, cascade_cp_without, read_csv
 from support.recordings import START, write_bag
 
 
@@ -40,7 +39,7 @@ def test_nothing_is_overwritten_unasked(bag, map_file, tmp_path):
     kept = tmp_path / "kept.csv"
     kept.write_text("mine")
     for command in (["teach", bag], ["replay", bag, "--map", map_file, "--device", "cpu"]):
-        with pytest.raises(StorageError, match="--overwrite"):
+        with pytest.raises(StorageError, match="exists"):
             cascade_cp(*command, "-o", kept)
     assert kept.read_text() == "mine"
 
@@ -76,22 +75,9 @@ def test_replay_writes_a_bag_with_definitions_that_equals_the_csv_and_repeats(ba
 
 
 def test_a_robot_needs_no_torch_and_no_scikit_learn(bag, map_file, deployment, tmp_path):
-    absent = dict.fromkeys(["torch", "sklearn", "onnx", "rclpy", "matplotlib", "embreex"])
-    script = f"import sys\nsys.modules.update({absent})\n"
-    script += "from cascade_cp_ros.cli.app import main\nmain()"
-    command = [
-        "replay",
-        bag,
-        "--map",
-        map_file,
-        "--model",
-        deployment.model.folder,
-        "--device",
-        "cpu",
-        "--method",
-        "cluster",
-    ]
-    subprocess.run([sys.executable, "-c", script, *command, "-o", tmp_path / "out.csv"], check=True, cwd=tmp_path)
+    absent = ["torch", "sklearn", "onnx", "rclpy", "matplotlib", "embreex"]
+    options = ["--model", deployment.model.folder, "--device", "cpu", "--method", "cluster"]
+    cascade_cp_without(absent, "replay", bag, "--map", map_file, *options, "-o", tmp_path / "out.csv", cwd=tmp_path)
     assert {row["status"] for row in read_csv(tmp_path / "out.csv")} == {"OK"}
 
 
@@ -112,5 +98,5 @@ def test_inspect(bag, map_file, tmp_path):
 
 def test_an_input_is_never_overwritten(bag, map_file):
     for command in (["teach", "-o", bag / "drive.mcap"], ["replay", "--map", map_file, "-o", bag]):
-        with pytest.raises(StorageError, match="is an input"):
+        with pytest.raises(StorageError, match=r"(is|holds) an input"):
             cascade_cp(*command, bag / "drive.mcap", "--overwrite")

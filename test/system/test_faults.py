@@ -90,7 +90,7 @@ def test_late_and_frozen_frames_are_stale(rig):
 
 def test_tables_of_another_model_are_uncalibrated(rig, model_copy):
     path = model_copy / "upstream-cpu.npz"
-    replace(ModuleTables.load(path), deployment="another").save(path, overwrite=True)
+    replace(ModuleTables.load(path), deployment="another").save(path)
     rig.start(calibration={"model": model_copy, **PATIENT})
     answer = rig.send(rig.frames[0].image)
     assert (answer.status, len(answer.intervals), bounds(answer)) == (Status.UNCALIBRATED, 5, {(0, 1)})
@@ -107,7 +107,7 @@ def slow_down(folder):
     graph.node.extend([node("ReduceMax", ["waste12"], ["nothing"]), node("Add", ["quick", "nothing"], ["descriptor"])])
     onnx.save(model, folder / "encoder-cpu.onnx")
     path = folder / "upstream-cpu.npz"
-    replace(ModuleTables.load(path), deployment=deploy(folder, "cpu").fingerprint).save(path, overwrite=True)
+    replace(ModuleTables.load(path), deployment=deploy(folder, "cpu").fingerprint).save(path)
 
 
 def test_a_slow_model_takes_the_newest_frame(rig, model_copy, tmp_path):

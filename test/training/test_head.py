@@ -7,8 +7,9 @@ from PIL import Image
 from transformers import Dinov2Model
 
 from cascade_cp_ros.model import dinov2
-from cascade_cp_ros.model.shipped import SHIPPED
+from cascade_cp_ros.model.shipped import INT8_ENCODER, SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.simulation.rooms.assets import load_assets
 from cascade_cp_ros.training.head import Head, fit_homography
@@ -34,7 +35,8 @@ def test_the_int8_encoder_stays_near_the_reference(deployment, frames):
 
 
 def test_the_shipped_head_is_small_and_the_same_in_torch(deployment, frames):
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 2_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir() if path.name != INT8_ENCODER) < 2_000_000
+    assert (SHIPPED / INT8_ENCODER).stat().st_size < 14_000_000
     head, networks = Head(), deployment.networks
     head.load_state_dict({name: torch.tensor(array) for name, array in np.load(SHIPPED / "head.npz").items()})
     query, *others = (networks.encode(decode(frames[index].image, networks.size)) for index in (0, 2, 5, 40))
@@ -65,3 +67,5 @@ def test_train_runs_from_assets_to_a_table(frames, tmp_path):
     )
     assert {path.name for path in (tmp_path / "weights").iterdir()} == {path.name for path in SHIPPED.iterdir()}
     assert ModuleTables.load(tmp_path / "weights/downstream.npz").source == "3 rendered rooms"
+    cascade_cp("export", "--weights", tmp_path / "weights", "-o", tmp_path / "model", "--device", "cpu")
+    assert deploy(tmp_path / "model", "cpu").checked_tables().upstream.source == "3 rendered rooms"
