@@ -28,7 +28,8 @@ class RestartNote:
         """Whether it lived until moments ago."""
         with suppress(OSError, ValueError):
             self.found = json.loads(self._path.read_bytes())
-            self.recent = time.time() - self._path.stat().st_mtime < KEPT_FOR
+            # A robot with no battery for its clock may wake in the past.
+            self.recent = abs(time.time() - self._path.stat().st_mtime) < KEPT_FOR
         if not self.recent:
             self.remove()
         steady_timer(node, 2.0, self._refresh)

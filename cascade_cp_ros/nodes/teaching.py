@@ -16,6 +16,7 @@ from cascade_cp_ros.nodes.runtime import interrupted, ros_home
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.messages import pose_values
 from cascade_cp_ros.perception.pipeline import Pipeline
+from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.teaching import KeyframeSelector
 from cascade_cp_ros.perception.unsaved import UnsavedMap
@@ -145,9 +146,6 @@ class TeachingServices:
             self._node.get_logger().warning(f"A restart would not take up {path} by itself: {error}")
 
     def _pose(self, stamp: int) -> Any:
-        # SciPy is large, and a node that only repeats a route does without it.
-        from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
-
         odometry, keyframes = self._odometry, self._keyframes
         if odometry is None or abs(nanoseconds(odometry.header.stamp) - stamp) > MAX_GAP:
             return None

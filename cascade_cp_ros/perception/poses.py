@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.arrays import Pose
 
@@ -21,6 +20,9 @@ Sample = tuple[int, Sequence[float]]
 
 def pose_matrix(values: Sequence[float]) -> Pose | None:
     """Turn x y z qx qy qz qw into a pose. Gives None for the zero or NaN quaternions of a lost tracker."""
+    # SciPy is slow to import and large, and repeating a route does without it.
+    from scipy.spatial.transform import Rotation
+
     numbers = np.asarray(values, float)
     if not np.isfinite(numbers).all() or np.linalg.norm(numbers[3:]) < 1e-6:
         return None
