@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -73,21 +73,25 @@ def writing(path: Path) -> Iterator[None]:
         raise StorageError(f"cannot write {path}: {error}") from error
 
 
-def rename_durably(draft: Path, target: Path) -> None:
-    """Rename a file or a folder once its content is on the disk."""
-    for written in (draft, *draft.rglob("*")):
-        _flush(written)
-    draft.replace(target)
-    _flush(target.parent)
+def rename_durably(drafts: Sequence[Path], folder: Path) -> None:
+    """Move files or folders into `folder`, in quick succession, once the content of all is on the disk."""
+    for draft in drafts:
+        for written in (draft, *draft.rglob("*")):
+            _flush(written)
+    for draft in drafts:
+        draft.replace(folder / draft.name)
+    _flush(folder)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Give a path to write a file to, which replaces `path` when whole. Paths that users name go through `outputs`."""
-    target = path.resolve()
-    with writing(path), draft_folder(target.parent) as folder:
-        yield folder / target.name
-        rename_durably(folder / target.name, target)
+    """Give a path to write a file to, which replaces `path` when whole. A link is replaced, and not what it leads to.
+
+    Paths that users name go through `outputs` instead.
+    """
+    with writing(path), draft_folder(path.parent) as folder:
+        yield folder / path.name
+        rename_durably([folder / path.name], path.parent)
 
 
 def _flush(path: Path) -> None:

@@ -4,6 +4,7 @@ An output never is or holds an input. It replaces only when asked to, and then o
 cascade-cp wrote. Any other file in an output folder stays.
 """
 
+import filecmp
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,7 +68,7 @@ def output_file(path: Path, kind: FileKind, *, overwrite: bool) -> Iterator[Path
     """Give a path to write to, which becomes `path` when whole."""
     with writing(path):
         check_output(path, kind, overwrite=overwrite)
-    with atomic(path) as draft:
+    with atomic(path.resolve()) as draft:
         yield draft
         check_output(path, kind, overwrite=overwrite)
 
@@ -86,15 +87,15 @@ def output_folder(path: Path, kind: FolderKind, *, overwrite: bool) -> Iterator[
         if target.exists():
             _replace_files(draft, target, kind)
         else:
-            rename_durably(draft, target)
+            rename_durably([draft], target.parent)
 
 
 def _replace_files(draft: Path, target: Path, kind: FolderKind) -> None:
     old, new = kind.our_files(target), {file.name for file in draft.iterdir()}
     for name in sorted(new - old):
-        if (target / name).exists():
+        # A command that was killed among the renames below may have left the very same file.
+        if (target / name).exists() and not filecmp.cmp(target / name, draft / name, shallow=False):
             raise StorageError(f"cascade-cp did not write {target / name}, so it is never overwritten; move it away")
-    for name in [*sorted(new - {kind.index}), kind.index]:
-        rename_durably(draft / name, target / name)
+    rename_durably([draft / name for name in (*sorted(new - {kind.index}), kind.index)], target)
     for name in old - new:
         (target / name).unlink(missing_ok=True)

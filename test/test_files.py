@@ -72,3 +72,6 @@ def test_only_our_files_of_a_folder_are_replaced(tmp_path):
     with pytest.raises(StorageError, match=r"did not write .*notes"):
         write("b", "notes")
     assert contents(tmp_path) == expected
+    (tmp_path / "d").write_text("d")  # As a command leaves it that was killed before it renamed the index.
+    write("d")
+    assert contents(tmp_path) == {"index": b"d", "d": b"d", "notes": b"mine"}

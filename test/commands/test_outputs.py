@@ -15,6 +15,7 @@ import pytest
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.model.shipped import SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
+from cascade_cp_ros.model.writing import replace_tables
 from cascade_cp_ros.offline.default_model import deploy
 from support.commands import cascade_cp, contents
 from support.recordings import write_bag
@@ -156,3 +157,12 @@ def test_a_killed_command_leaves_no_draft_for_ever(work, number):
     if number == signal.SIGKILL:
         cascade_cp("teach", "route.map", "-o", "new.map", *CPU)
     assert set(work.iterdir()) - before <= {work / "new.map"}
+
+
+def test_a_table_that_is_a_link_is_replaced_and_not_what_it_leads_to(work):
+    (work / "linked").mkdir()
+    for path in (work / "site").iterdir():
+        (work / "linked" / path.name).symlink_to(path)
+    before, linked = contents(work / "site"), Model.open(work / "linked")
+    replace_tables(linked, "downstream", "cpu", Model.open(work / "plain").load_tables("downstream", "cpu"))
+    assert (contents(work / "site"), linked.load_tables("downstream", "cpu").user_data) == (before, False)
