@@ -15,9 +15,9 @@ from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
 from cascade_cp_ros.nodes.display import Display
 from cascade_cp_ros.nodes.parameters import Parameters
-from cascade_cp_ros.nodes.restart import RestartNote
-from cascade_cp_ros.nodes.runtime import message_type, run
-from cascade_cp_ros.nodes.teaching import TeachingServices, recover
+from cascade_cp_ros.nodes.recovery import CrashRecovery
+from cascade_cp_ros.nodes.runtime import interrupted, message_type, run
+from cascade_cp_ros.nodes.teaching import TeachingServices
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import from_message
@@ -35,8 +35,8 @@ class PerceptionNode(Node):
         super().__init__("perception")
         settings = Parameters(self, PerceptionSettings).values
         cv2.setNumThreads(1)
-        note = RestartNote(self, "teaching")
-        keyframes, crashed = recover(self, note, settings.map) or (None, None)
+        recovery = CrashRecovery(self, settings.map)
+        keyframes = recovery.keyframes
         if keyframes is None and settings.map:
             keyframes = KeyframeMap.open(Path(settings.map).expanduser())
         model = Path(settings.model).expanduser() if settings.model else None
@@ -53,15 +53,14 @@ class PerceptionNode(Node):
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
-        self._teaching = TeachingServices(self, self._pipeline, settings, note)
-        if crashed is not None:
-            self._teaching.resume(crashed)
+        self._teaching = TeachingServices(self, self._pipeline, settings.keyframe_overlap, recovery)
         self._display = Display(self, self._pipeline, settings.marker_frame)
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 
     def destroy_node(self) -> None:
-        self._teaching.close()
+        if interrupted():
+            self._teaching.close()
         super().destroy_node()
 
     def _on_frame(self, message: Any, dropped: int) -> None:
@@ -98,10 +97,10 @@ class PerceptionNode(Node):
             "drift_evidence": round(self._drift.evidence, 2),
         }
         problem, self._problem = self._problem, ""
-        if failure := self._teaching.failure or self._camera.silence():
+        if failure := self._teaching.live.failure or self._camera.silence():
             self._diagnostics.warn_once(failure)
             return diagnostics.ERROR, failure, values
-        if warning := self._teaching.warning or self._drift.cause:
+        if warning := self._teaching.live.warning or self._drift.cause:
             problem = warning
             self._diagnostics.warn_once(problem)
         return diagnostics.WARN if problem else diagnostics.OK, problem or "Running", values

@@ -23,14 +23,12 @@ class RestartNote:
         owner = f"{os.environ.get('ROS_DOMAIN_ID')} {node.get_fully_qualified_name()}"
         self._path = ros_home() / f"cascade_cp_{subject}_{hashlib.sha256(owner.encode()).hexdigest()[:12]}.json"
         self.found: Any = None
-        """What the last node left, if anything."""
-        self.recent = False
-        """Whether it lived until moments ago."""
+        """What the last node left, if it lived until moments ago."""
         with suppress(OSError, ValueError):
-            self.found = json.loads(self._path.read_bytes())
             # A robot with no battery for its clock may wake in the past.
-            self.recent = abs(time.time() - self._path.stat().st_mtime) < KEPT_FOR
-        if not self.recent:
+            if abs(time.time() - self._path.stat().st_mtime) < KEPT_FOR:
+                self.found = json.loads(self._path.read_bytes())
+        if self.found is None:
             self.remove()
         steady_timer(node, 2.0, self._refresh)
 

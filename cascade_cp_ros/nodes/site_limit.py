@@ -18,9 +18,8 @@ class SiteLimit:
         self._on_change, self._warn = on_change, warn
         node.create_subscription(kind, "site_speed_limit", self._on_message, 10)
         self._note, self.limit = RestartNote(node, "site_limit"), Limit(0.0)
-        if self._note.recent:
-            with suppress(TypeError):
-                self.limit = Limit(*self._note.found)
+        with suppress(TypeError):
+            self.limit = Limit(*self._note.found)
 
     def _on_message(self, message: Any) -> None:
         if not 0 <= message.speed_limit < math.inf:

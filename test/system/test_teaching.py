@@ -75,7 +75,7 @@ def test_a_node_on_another_job_only_says_where_the_keyframes_are(teaching, chang
         os.utime(note, (0, note.stat().st_mtime - 86_400))
     restart(teaching, map=teaching.map_file if change == "another map" else "")
     (left,) = unsaved()
-    assert f"A crash left taught keyframes in {left}" in teaching.perception.output
+    assert f"{left} was taught and never saved" in teaching.perception.output
     assert f"{10 if change == 'another map' else 0} keyframes" in teaching.perception.output
 
 
@@ -99,3 +99,17 @@ def test_save_map_replaces_only_a_map_of_the_users(teaching, tmp_path):
     for path in (tmp_path / "site.mcap", *unsaved()):
         assert not save(teaching, path, overwrite=True).success
     assert (tmp_path / "site.mcap").read_text() == "a bag"
+
+
+def test_after_a_full_disk_a_restart_takes_the_saved_map_and_keeps_what_is_taught_next(teaching, tmp_path):
+    pid, (left,) = teaching.perception.popen.pid, unsaved()
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE, (left.stat().st_size, resource.RLIM_INFINITY))
+    drive(teaching, teaching.frames[15:30])
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    assert save(teaching, tmp_path / "elsewhere.map").success
+    crash(teaching)
+    restart(teaching)
+    drive(teaching, teaching.frames[40:45])
+    assert teaching.perception.stop() == 0
+    saved, kept = (KeyframeMap.open(path).stamps for path in (tmp_path / "elsewhere.map", *unsaved()))
+    assert (kept[: len(saved)], len(kept) > len(saved)) == (saved, True)
