@@ -8,16 +8,14 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchD
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.nodes.launching import check_arguments
+from cascade_cp_ros.nodes.launching import FLAG, check_arguments, launch_environment
 
 ROBOT = Path(get_package_share_directory("cascade_cp_ros"), "launch", "robot.launch.py")
 COMMAND = Path(get_package_prefix("cascade_cp_ros"), "bin", "cascade-cp")
 
 
 def check(context):
-    check_arguments(
-        __file__, context.argv, [each.name for each in generate_launch_description().get_launch_arguments()]
-    )
+    check_arguments(__file__, context.argv, generate_launch_description())
 
 
 def stop(event, context):
@@ -36,7 +34,9 @@ def player(context):
     for name in ("topic", "rate"):
         if given[name]:
             command += [f"--{name}", given[name]]
-    return [ExecuteProcess(cmd=command, name="player", output="screen", on_exit=stop)]
+    return [
+        ExecuteProcess(cmd=command, name="player", output="screen", additional_env=launch_environment(), on_exit=stop)
+    ]
 
 
 def generate_launch_description():
@@ -49,7 +49,7 @@ def generate_launch_description():
             DeclareLaunchArgument(
                 "loop",
                 default_value="true",
-                choices=["true", "false", "True", "False"],
+                choices=FLAG,
                 description="Start again at the end.",
             ),
             OpaqueFunction(function=check),

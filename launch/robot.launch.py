@@ -9,10 +9,9 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.nodes.launching import check_arguments, fail_on_bad_setup
+from cascade_cp_ros.nodes.launching import FLAG, Supervisor, check_arguments, launch_environment
 
 CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
-FLAG = ["true", "false", "True", "False"]
 # Arguments that, unless left empty, override a parameter: its type, its nodes, its description.
 OVERRIDES = {
     "map": (str, ["perception", "governor"], "The keyframe map. With none, teach one through the services."),
@@ -37,9 +36,7 @@ def override(name, text):
 def nodes(context):
     """Check everything first, so that an error leaves nothing running."""
     given = context.launch_configurations
-    check_arguments(
-        __file__, context.argv, [each.name for each in generate_launch_description().get_launch_arguments()]
-    )
+    check_arguments(__file__, context.argv, generate_launch_description())
     governor, rviz, simulated = (given[name].lower() == "true" for name in ("governor", "rviz", "use_sim_time"))
     parameters = Path(given["params_file"]).expanduser()
     if not parameters.is_file():
@@ -47,6 +44,7 @@ def nodes(context):
     if rviz and "rviz2" not in get_packages_with_prefixes():
         raise CascadeError("rviz:=true needs RViz 2: sudo apt install ros-$ROS_DISTRO-rviz2")
     common = {"namespace": given["namespace"], "output": "screen"}
+    clock = {"use_sim_time": simulated} if given["use_sim_time"] else {}
     actions = []
     if rviz:
         view = ["-d", str(CONFIG / "cascade_cp.rviz")]
@@ -64,11 +62,12 @@ def nodes(context):
                 package="cascade_cp_ros",
                 executable=name,
                 name=name,
-                parameters=[str(parameters), overrides | {"use_sim_time": simulated}],
+                parameters=[str(parameters), overrides | clock],
                 remappings=[("image", given["image"]), ("odom", given["odom"])],
                 respawn=True,
                 respawn_delay=0.5,
-                on_exit=fail_on_bad_setup,
+                on_exit=Supervisor(),
+                additional_env=launch_environment(),
                 **common,
             )
         )
@@ -94,7 +93,12 @@ def generate_launch_description():
                 "governor", default_value="false", choices=FLAG, description="Limit and lock the robot's speed."
             ),
             DeclareLaunchArgument("rviz", default_value="false", choices=FLAG, description="Start RViz."),
-            DeclareLaunchArgument("use_sim_time", default_value="false", choices=FLAG, description="Follow /clock."),
+            DeclareLaunchArgument(
+                "use_sim_time",
+                default_value="",
+                choices=["", *FLAG],
+                description="Follow /clock. With none, as params_file says.",
+            ),
             OpaqueFunction(function=nodes),
         ]
     )

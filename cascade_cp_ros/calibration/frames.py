@@ -13,12 +13,16 @@ from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
 from cascade_cp_ros.settings import CalibrationSettings
 
 
+def _new_feedback(settings: CalibrationSettings) -> Feedback:
+    return Feedback(settings.coverage, narrows=settings.feedback_narrows)
+
+
 class FrameCalibrator:
     """Does the calibration node's work, with no ROS. It uses only the very tables that the perception node names."""
 
     def __init__(self, settings: CalibrationSettings) -> None:
         self.settings = settings
-        self.feedback = Feedback(settings.coverage, narrows=settings.feedback_narrows)
+        self.feedback = _new_feedback(settings)
         self._folder = Path(settings.model).expanduser() if settings.model else default_folder()
         self._watch = TableWatch(self._folder)
         self._tables: dict[str, CascadeTables] = {}
@@ -32,7 +36,7 @@ class FrameCalibrator:
     def configure(self, settings: CalibrationSettings) -> None:
         """Take new settings. Feedback starts again with a new method or coverage."""
         if (settings.method, settings.coverage) != (self.settings.method, self.settings.coverage):
-            self.feedback = Feedback(settings.coverage, narrows=settings.feedback_narrows)
+            self.feedback = _new_feedback(settings)
         self.settings = settings
         self._makers = {
             name: IntervalMaker(tables, settings.method, settings.coverage) for name, tables in self._tables.items()
@@ -60,7 +64,7 @@ class FrameCalibrator:
         loaded = {tables.fingerprint: tables for tables in map(model.cascade_tables, model.precisions)}
         # What feedback has learnt is a correction to the tables that it was learnt on.
         if self._tables.keys() - loaded.keys() or self._unreadable:
-            self.feedback = Feedback(self.settings.coverage, narrows=self.settings.feedback_narrows)
+            self.feedback = _new_feedback(self.settings)
         self._tables, self._unreadable = loaded, ""
         self.configure(self.settings)
 

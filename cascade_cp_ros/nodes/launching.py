@@ -3,8 +3,13 @@
 `ros2 launch` exits with an error only if a handler raises, and an error while processes start can orphan them.
 """
 
+import os
+import signal
 import sys
-from collections.abc import Collection, Sequence
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,10 +18,13 @@ from cascade_cp_ros.errors import BAD_SETUP, CascadeError
 from cascade_cp_ros.settings import NODES, settings_of
 from cascade_cp_ros.spelling import nearest
 
+FLAG = ["true", "false", "True", "False"]
+_LAUNCH_PID = "CASCADE_CP_LAUNCH_PID"
+_CRASHES, _CRASH_WINDOW = 5, 30
 _OF_LAUNCH = {"launch-prefix", "launch-prefix-filter", "emulate_tty", "sigterm_timeout", "sigkill_timeout"}
 
 
-def check_arguments(launch_file: str, given: Sequence[str], declared: Collection[str]) -> None:
+def check_arguments(launch_file: str, given: Sequence[str], description: Any) -> None:
     """Raise CascadeError for a command-line argument that is not declared, if the user launched this very file.
 
     When another launch file includes it, the arguments are that file's own business.
@@ -25,6 +33,7 @@ def check_arguments(launch_file: str, given: Sequence[str], declared: Collection
     by_package = ("cascade_cp_ros", path.name) in pairwise(sys.argv)
     if not by_package and not any(Path(word).resolve() == path.resolve() for word in sys.argv if ":=" not in word):
         return
+    declared = [argument.name for argument in description.get_launch_arguments()]
     for name in (argument.partition(":=")[0] for argument in given):
         if name not in declared and name not in _OF_LAUNCH:
             advice = f"the nearest is {nearest(name, declared)}"
@@ -33,7 +42,35 @@ def check_arguments(launch_file: str, given: Sequence[str], declared: Collection
             raise CascadeError(f"{path.name} has no argument {name}; {advice}")
 
 
-def fail_on_bad_setup(event: Any, _context: Any) -> None:
-    """End the launch with an error if a node cannot start. After any other exit, the node is started again."""
-    if event.returncode == BAD_SETUP:
-        raise CascadeError(f"{event.process_name} cannot start; its own message above says why")
+class Supervisor:
+    """One node's `on_exit`. It ends the launch with an error where starting the node again would not help."""
+
+    def __init__(self) -> None:
+        self._crashes: deque[float] = deque(maxlen=_CRASHES)
+
+    def __call__(self, event: Any, _context: Any) -> None:
+        if event.returncode == BAD_SETUP:
+            raise CascadeError(f"{event.process_name} cannot start; its own message above says why")
+        if -event.returncode in (signal.SIGILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE):
+            self._crashes.append(time.monotonic())
+            if len(self._crashes) == _CRASHES and self._crashes[-1] - self._crashes[0] < _CRASH_WINDOW:
+                raise CascadeError(f"{event.process_name} has crashed {_CRASHES} times within {_CRASH_WINDOW} s")
+
+
+def launch_environment() -> dict[str, str]:
+    """Give the `additional_env` that makes a process end with the launch. A launch that is terminated ends nothing."""
+    return {_LAUNCH_PID: str(os.getpid())}
+
+
+def end_with_launch() -> None:
+    """If one of our launch files started this process, terminate it once the launch is gone."""
+    if _LAUNCH_PID not in os.environ:
+        return
+    launch, parent = Path("/proc", os.environ[_LAUNCH_PID]), os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent and launch.exists():
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()

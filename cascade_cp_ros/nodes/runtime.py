@@ -19,6 +19,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from cascade_cp_ros.errors import BAD_SETUP, CascadeError
+from cascade_cp_ros.nodes.launching import end_with_launch
 
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
@@ -58,6 +59,7 @@ def _use_large_frame_profile() -> None:
 def ros(args: list[str] | None = None) -> Iterator[None]:
     """Start and stop ROS. Signals stay Python's, so that clean-up runs before the context closes."""
     _use_large_frame_profile()
+    end_with_launch()
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

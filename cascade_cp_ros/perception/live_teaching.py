@@ -51,7 +51,7 @@ class LiveTeaching:
     def checkpoint(self) -> Checkpoint | None:
         """None while there is nothing that a restart would lose."""
         path = self._unsaved or self._saved_to
-        return path and Checkpoint(str(path), self._unsaved is not None, self._saved, self.on)
+        return Checkpoint(str(path), self._unsaved is not None, self._saved, self.on) if path else None
 
     @property
     def warning(self) -> str:

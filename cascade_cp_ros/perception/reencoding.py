@@ -1,5 +1,6 @@
 """Makes a map fit whichever encoder is running, from the pictures that it holds."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,6 +34,8 @@ def encode_again(keyframes: KeyframeMap, deployment: Deployment, report: Report)
         if time.monotonic() - reported > _REPORT_EVERY or len(fitted) == len(keyframes):
             report(f"Encoded {len(fitted)} of {len(keyframes)} keyframes")
             reported = time.monotonic()
+    if len(keyframes) and decode(keyframes.image(0)).size < 3 * math.prod(networks.size):
+        report("The map's pictures are smaller than this encoder's input; teach the route again for sharper keyframes")
     return fitted
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from cascade_cp_ros.errors import StorageError
+from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.model.shipped import SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.model.writing import replace_tables

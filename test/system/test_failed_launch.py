@@ -1,6 +1,8 @@
 """A launch that fails exits with an error, and leaves no node running."""
 
 import shutil
+import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -8,7 +10,7 @@ import pytest
 pytest.importorskip("rclpy", reason="ROS is not sourced")
 pytest.importorskip("ros2launch", reason="this ROS has no `ros2 launch`")
 
-from ament_index_python import get_packages_with_prefixes
+from ament_index_python import get_package_share_directory, get_packages_with_prefixes
 
 
 @pytest.mark.parametrize(
@@ -34,3 +36,47 @@ def test_a_failed_launch(box, map_file, arguments, cause):
     assert launch.popen.wait(60) != 0
     assert (cause in launch.output, "Traceback" in launch.output) == (True, False)
     assert not [each for each in psutil.process_iter(["cmdline"]) if box.namespace in str(each.info["cmdline"])]
+
+
+def nodes_of(box):
+    processes = psutil.process_iter(["cmdline"])
+    return [each for each in processes if f"__ns:={box.namespace}" in (each.info["cmdline"] or [])]
+
+
+def running(box, *words):
+    launch = box.spawn([shutil.which("ros2"), "launch", *words])
+    box.wait_for(lambda: "Ready" in launch.output and box.node.count_publishers("overlap_intervals"), "the nodes")
+    box.watched.clear()
+    return launch
+
+
+def test_a_terminated_launch_takes_its_nodes_along(box, deployment):
+    running(box, "cascade_cp_ros", "robot.launch.py", f"namespace:={box.namespace}").popen.terminate()
+    box.wait_for(lambda: not nodes_of(box), "the nodes to end")
+
+
+def test_a_node_that_keeps_crashing_ends_the_launch(box, deployment):
+    def crash():
+        for node in nodes_of(box):
+            if node.info["cmdline"][1].endswith("calibration"):
+                with suppress(psutil.NoSuchProcess):
+                    node.send_signal(signal.SIGILL)
+        return launch.popen.poll() is not None
+
+    launch = running(box, "cascade_cp_ros", "robot.launch.py", f"namespace:={box.namespace}")
+    box.wait_for(crash, "the launch to end")
+    assert (launch.popen.returncode, "crashed 5 times" in launch.output, nodes_of(box)) == (1, True, [])
+
+
+def test_a_users_own_launch_file_keeps_its_arguments_and_shared_parameters(box, deployment, tmp_path):
+    share = get_package_share_directory("cascade_cp_ros")
+    (tmp_path / "robot.launch.py").write_text(f"""
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
+from launch_ros.actions import SetParameter
+
+def generate_launch_description():
+    ours = "{share}/launch/robot.launch.py"
+    return LaunchDescription([SetParameter("robot_name", "r2"), IncludeLaunchDescription(ours)])
+""")
+    assert running(box, str(tmp_path / "robot.launch.py"), "mode:=sim", f"namespace:={box.namespace}").stop() == 0

@@ -47,6 +47,10 @@ def test_an_unknown_parameter_stops_start_up(box, node, name, advice):
         ("/**/govenor", "lock_below: 0.95", "name it /**/governor"),
         ("/**/Governor", "lock_below: 0.95", "name it /**/governor"),
         ("governor", "lock_below: 0.95", "does not reach /sandbox"),
+        ("/**/govenor", "lock_bellow: 0.95", "name it /**/governor"),
+        ("/**/governor_node", "lock_below: 0.95", "name it /**/governor"),
+        ("/**", "hlod: 2.0", "the nearest is hold"),
+        ("/**", "governor:\n      lock_below: 0.95", "goes above ros__parameters"),
     ],
 )
 def test_a_slip_in_a_parameter_file_stops_start_up(box, tmp_path, section, line, message):
@@ -57,7 +61,7 @@ def test_a_slip_in_a_parameter_file_stops_start_up(box, tmp_path, section, line,
 
 def test_a_file_that_is_shared_with_other_nodes_and_robots_is_accepted(box, tmp_path):
     sections = {
-        "/**": "robot_name: r2\n    model: site\n    use_sim_time: false",
+        "/**": "robot_name: r2\t# A tab.\n    max_speed_xy: 1.0\n    maps: 2\n    model: site\n    use_sim_time: false",
         "/other_robot/governor": "lock_below: 0.3",
         "/**/governor2": "lock_below: 0.3",
         "/**/controller_server": "max_speed: 1.0",
