@@ -1,5 +1,6 @@
 """Wall time and peak memory of each command, as a user starts it, on bags of several sizes."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
+from huggingface_hub.constants import HF_HOME
 
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.progress import progress
@@ -29,9 +31,9 @@ BAGS = [
 ]
 
 
-def timed(*arguments):
+def timed(*arguments, env=None):
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(["cascade-cp", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = psutil.Popen(["cascade-cp", *map(str, arguments)], stdout=subprocess.DEVNULL, env=env)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, process.memory_info().rss)
@@ -51,6 +53,16 @@ def write_bag(path, frames, count, size, encoding):
             bag.image("/camera/image", stamp, image)
             bag.image("/camera/depth", stamp, raw((frame.depth.metres * 1000).astype("u2"), "16UC1"))
             bag.pose("/pose", stamp, frame.pose)
+
+
+def first_use():
+    """With an empty cache, but with the backbone downloaded already."""
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"XDG_CACHE_HOME": folder, "HF_HOME": HF_HOME}
+        return {
+            "first_use": timed("inspect", env=env),
+            "export_fp32": timed("export", "-o", Path(folder, "exact"), "--precision", "fp32", env=env),
+        }
 
 
 def run():
@@ -75,4 +87,4 @@ def run():
             )
         finally:
             shutil.rmtree(folder)
-    return {"commands": rows, "help": timed("--help"), "start_up": timed("inspect")}
+    return {"commands": rows, "help": timed("--help"), "start_up": timed("inspect")} | first_use()
