@@ -82,6 +82,9 @@ def _deployed_encoder(
     built_in = precision != "fp32" and has_neck(model.reference_path, np.load(weights / "neck.npz"))
     if built_in:
         precision = precision or SUITED_PRECISION[device]
+        if model.precisions.get(device) == precision:
+            # Another rounding would not fit the upstream table, which may be the site's.
+            return precision, model.encoder_path(device).read_bytes()
         return precision, built_in_encoder(weights, precision)
     if precision not in (None, "fp32"):
         raise ModelError(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 from cascade_cp_ros.errors import StorageError
@@ -133,8 +134,11 @@ def test_the_table_that_was_asked_for_is_the_only_change(work, frames):
 
 
 def test_an_export_from_a_model_keeps_the_sites_tables_while_they_fit(work):
-    path = work / "site/upstream-cpu.npz"
-    replace(ModuleTables.load(path), source="drive", user_data=True).save(path)
+    encoder = onnx.load(work / "site/encoder-cpu.onnx")
+    encoder.doc_string = "rounded on another machine"
+    onnx.save(encoder, work / "site/encoder-cpu.onnx")
+    path, fingerprint = work / "site/upstream-cpu.npz", deploy(work / "site", "cpu").fingerprint
+    replace(ModuleTables.load(path), deployment=fingerprint, source="drive", user_data=True).save(path)
     cascade_cp("export", "--model", "site", "-o", "copy", *CPU)
     assert contents(work / "copy").items() <= contents(work / "site").items()
 
