@@ -87,7 +87,7 @@ def _astray(pose: Pose, drift: float, field_of_view: float) -> Pose:
 def precompute_course(deployment: Deployment, assets: Assets, purpose: str, seed: int) -> Course:
     rng, still = np.random.default_rng([PURPOSES.index(purpose), 20_000 + seed]), np.zeros(2)
     layout = lay_out(rng, assets)
-    camera, side = Camera(rng, Renderer(layout), 200 * 150, 4 / 3, holes=False), rng.choice([-1, 1])
+    camera, side = Camera(rng, Renderer(layout, rng), 200 * 150, 4 / 3, holes=False), rng.choice([-1, 1])
     poses, turns = _stations(rng, layout)
     captures = (camera.capture(pose, still) for pose in poses)
     frames = (

@@ -35,7 +35,7 @@ def render_room(
     def read() -> Iterator[Frame]:
         rng = np.random.default_rng([PURPOSES.index(purpose), seed])
         layout = lay_out(rng, assets or Assets())
-        camera = Camera(rng, Renderer(layout), pixels, shape)
+        camera = Camera(rng, Renderer(layout, rng), pixels, shape)
         path = route(rng, layout, carried=rng.random() < 0.65)
         pose, _ = next(path)
         for index in range(frames):

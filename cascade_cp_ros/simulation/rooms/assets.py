@@ -1,5 +1,6 @@
-"""Optional photographs and furniture that make rendered rooms more like real ones."""
+"""Optional photographs, furniture and worlds that make rendered rooms more like real ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ class Piece:
 class Assets:
     panoramas: list[Pixels] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
+    worlds: Sequence[Path] = ()
+    """glTF files of whole buildings."""
 
 
 def load_panoramas(folder: Path) -> dict[str, Pixels]:
@@ -53,7 +56,7 @@ def load_pieces(folder: Path) -> list[Piece]:
     return pieces
 
 
-def load_assets(panoramas: Path, furniture: Path) -> tuple[Assets, Assets]:
+def load_assets(panoramas: Path, furniture: Path, worlds: Sequence[Path] = ()) -> tuple[Assets, Assets]:
     """Load assets for training rooms, and for all other rooms, with no panorama in common.
 
     Panoramas whose names start with the same word may show one building, so they stay together.
@@ -61,7 +64,6 @@ def load_assets(panoramas: Path, furniture: Path) -> tuple[Assets, Assets]:
     images, pieces = load_panoramas(panoramas), load_pieces(furniture)
     held_out = sorted({name.split("_")[0] for name in images})[1::4]
     training, others = (
-        Assets([image for name, image in images.items() if (name.split("_")[0] in held_out) == held], pieces)
-        for held in (False, True)
+        [image for name, image in images.items() if (name.split("_")[0] in held_out) == held] for held in (False, True)
     )
-    return training, others
+    return Assets(training, pieces, worlds), Assets(others, pieces, worlds)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from cascade_cp_ros.arrays import Pixels, Pose
 from cascade_cp_ros.offline.recordings.frames import Depth, Intrinsics
 from cascade_cp_ros.simulation.rooms import textures
-from cascade_cp_ros.simulation.rooms.renderer import LAMPS, Renderer
+from cascade_cp_ros.simulation.rooms.lighting import LAMPS
+from cascade_cp_ros.simulation.rooms.renderer import Renderer
 
 SHAPES = {4 / 3: 0.65, 16 / 9: 0.23, 3 / 4: 0.07, 9 / 16: 0.05}
 """Width over height, and how often each is drawn."""
@@ -21,7 +22,7 @@ class Camera:
         self, rng: Generator, renderer: Renderer, pixels: int, shape: float | None = None, *, holes: bool = True
     ) -> None:
         """Without `holes`, every pixel has a depth reading."""
-        self._holes = holes
+        self._holes, self._balance = holes, np.ones(3, np.float32)
         self._rng, self._renderer = rng, renderer
         shape = shape or rng.choice(list(SHAPES), p=list(SHAPES.values()))
         width, height = (4 * round(np.sqrt(pixels * ratio) / 4) for ratio in (shape, 1 / shape))
@@ -38,6 +39,12 @@ class Camera:
         self._grazing = rng.uniform(0, 0.25)
         self._unreadable = rng.random(renderer.surface_count) < rng.uniform(0, 0.2)
 
+    def another_day(self) -> None:
+        """Change the white balance, the exposure and the noise, as other light does."""
+        change = self._rng.random()
+        self._balance = np.exp(change * self._rng.normal(0, 0.25) + change * self._rng.normal(0, 0.1, 3))
+        self._noise = self._rng.uniform(0.5, 6)
+
     def capture(self, pose: Pose, motion: NDArray[Any]) -> tuple[Pixels, Depth]:
         """Take a picture and its depth. `motion` is the direction in which the picture is sliding."""
         self._light = 0.9 * self._light + 0.44 * self._rng.normal(size=LAMPS + 4)
@@ -48,7 +55,7 @@ class Camera:
         if self._rng.random() < self._crowd:
             self._add_person(pose, colour, metres)
         exposure = (0.47 / max(0.05, colour[::8, ::8].mean())) ** 0.7 * change[-1] * change[LAMPS:-1] ** 0.25
-        picture: NDArray[Any] = cv2.transform(colour * self._vignette, np.diag(255 * exposure))
+        picture: NDArray[Any] = cv2.transform(colour * self._vignette, np.diag(255 * exposure * self._balance))
         picture = cv2.filter2D(picture, -1, self._smear(motion))
         noise = self._noise * self._rng.standard_normal((*metres.shape, 1), np.float32)
         picture = (picture + noise).clip(0, 255).astype(np.uint8)

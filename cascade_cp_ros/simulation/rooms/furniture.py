@@ -8,25 +8,30 @@ import numpy as np
 from cascade_cp_ros.simulation.rooms.mesh import Mesh
 
 
+def _small_thing(mesh: Mesh, base: tuple[float, float, float]) -> None:
+    rng = mesh.rng
+    surface = mesh.surface("picture" if rng.random() < 0.5 else "body")
+    match rng.integers(6):
+        case 0 | 1:
+            mesh.box(base, rng.uniform(0.04, 0.3, 3), surface)
+        case 2 | 3:
+            mesh.lathe(base, rng.uniform(0.02, 0.09, 3), rng.uniform(0.08, 0.35), surface)
+        case 4:
+            mesh.box(base, (*rng.uniform(0.15, 0.4, 2), rng.uniform(0.003, 0.04)), surface)
+        case _:
+            mesh.box(base, (0.1, 0.1, 0.15), mesh.surface("body"))
+            mesh.box(np.add(base, (0, 0, 0.12)), (0.04, 0.5, 0.32), surface)
+
+
 def clutter(mesh: Mesh, depth: float, width: float, level: float) -> None:
     """Boxes, bottles, papers and screens on a surface."""
     rng = mesh.rng
     for _ in range(rng.poisson(rng.uniform(0, 9) * depth * width)):
-        base = (rng.uniform(-0.4, 0.4) * depth, rng.uniform(-0.45, 0.45) * width, level)
-        surface = mesh.surface("picture" if rng.random() < 0.5 else "body")
-        match rng.integers(6):
-            case 0 | 1:
-                mesh.box(base, rng.uniform(0.04, 0.3, 3), surface)
-            case 2 | 3:
-                mesh.lathe(base, rng.uniform(0.02, 0.09, 3), rng.uniform(0.08, 0.35), surface)
-            case 4:
-                mesh.box(base, (*rng.uniform(0.15, 0.4, 2), rng.uniform(0.003, 0.04)), surface)
-            case _:
-                mesh.box(base, (0.1, 0.1, 0.15), mesh.surface("body"))
-                mesh.box(np.add(base, (0, 0, 0.12)), (0.04, 0.5, 0.32), surface)
+        with mesh.movable():
+            _small_thing(mesh, (rng.uniform(-0.4, 0.4) * depth, rng.uniform(-0.45, 0.45) * width, level))
 
 
-def _legs(mesh: Mesh, depth: float, width: float, height: float) -> None:
+def legs(mesh: Mesh, depth: float, width: float, height: float) -> None:
     surface, thickness = mesh.surface("body"), mesh.rng.uniform(0.02, 0.07)
     for x, y in product((-0.45, 0.45), repeat=2):
         mesh.box((x * depth, y * width, 0), (thickness, thickness, height), surface)
@@ -39,7 +44,7 @@ def table(mesh: Mesh, depth: float, width: float) -> None:
         mesh.lathe((0, 0, 0), (0.25, 0.04, 0.04, 0.04, 0.04), height, mesh.surface("body"))
         mesh.lathe((0, 0, height), (0.6 * width,) * 2, 0.04, mesh.surface("body"))
     else:
-        _legs(mesh, depth, width, height)
+        legs(mesh, depth, width, height)
         mesh.box((0, 0, height), (depth, width, 0.04), mesh.surface("body"), repeat=1.5)
     clutter(mesh, depth, width, height + 0.04)
 
@@ -55,7 +60,7 @@ def chairs(mesh: Mesh, depth: float, width: float) -> None:
 
 def sofa(mesh: Mesh, depth: float, width: float) -> None:
     fabric, seats = mesh.surface("fabric"), max(1, round(width / 0.7))
-    _legs(mesh, depth, width, 0.12)
+    legs(mesh, depth, width, 0.12)
     for y in (np.arange(seats) + 0.5) * width / seats - width / 2:
         mesh.box((0, y, 0.12), (depth, width / seats - 0.02, 0.3), fabric)
         mesh.box((0.1 - depth / 2, y, 0.42), (0.2, width / seats - 0.03, 0.42), fabric)

@@ -26,7 +26,9 @@ class Layout:
     """Points that a person might look at."""
 
 
-class _Plan:
+class Plan:
+    """The floor that is still free."""
+
     def __init__(self, size: NDArray[Any]) -> None:
         self.free = np.zeros((int(size[1] / CELL), int(size[0] / CELL)), np.uint8)
         self.free[1:-1, 1:-1] = 1
@@ -43,18 +45,36 @@ class _Plan:
         self.free[taken] = 0
         return True
 
+    def clearance(self) -> NDArray[Any]:
+        return cv2.distanceTransform(self.free, cv2.DIST_L2, 5) * CELL
+
 
 def lay_out(rng: Generator, assets: Assets) -> Layout:
     mesh = Mesh(rng, assets)
     corridor = rng.random() < 0.1
     size = rng.uniform((9, 1.8, 2.4), (18, 3, 3)) if corridor else rng.uniform((4, 3.5, 2.4), (11, 9, 3.6))
-    plan = _Plan(size)
+    plan = Plan(size)
     photographed = bool(assets.panoramas) and not corridor and rng.random() < 0.3
-    walls = _photographed_shell(mesh, size) if photographed else _painted_shell(mesh, size)
+    walls = photographed_shell(mesh, size) if photographed else painted_shell(mesh, size)
     if not photographed and size[0] > 6.5 and rng.random() < 0.6:
         walls += _partition(mesh, plan, size)
 
     sights, busy = [size / 2], rng.uniform(0.25, 1)
+    sights += line_walls(mesh, plan, walls, busy, narrow=corridor)
+    for _ in range(0 if corridor else rng.poisson(busy * size[0] * size[1] * (0.1 if photographed else 0.25))):
+        turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 else rng.integers(4) * np.pi / 2
+        centre = size * (*rng.uniform(0.15, 0.85, 2), 0)
+        sights += furnish(mesh, plan, centre, rng.uniform(0.5, 1.1), rng.uniform(0.5, 2), turn)
+    return Layout(mesh, size, plan.clearance(), np.array(sights))
+
+
+Wall = tuple[NDArray[Any], float, float]
+"""Where it starts, the way it faces, and its length."""
+
+
+def line_walls(mesh: Mesh, plan: Plan, walls: list[Wall], busy: float, *, narrow: bool) -> list[NDArray[Any]]:
+    """Hang things on the walls and stand furniture along them, and give the points to look at."""
+    rng, sights = mesh.rng, []
     for start, turn, length in walls:
         inward, along = np.array([np.cos(turn), np.sin(turn), 0]), np.array([-np.sin(turn), np.cos(turn), 0])
         for _ in range(rng.poisson(busy * length * 0.8)):
@@ -63,23 +83,14 @@ def lay_out(rng: Generator, assets: Assets) -> Layout:
                 start + along * rng.uniform(width / 2, length - width / 2) + inward * rng.uniform(0, 0.01), turn
             )
             furniture.hanging(mesh, width)
-        for _ in range(rng.poisson(busy * length * (0.2 if corridor else 0.9))):
-            depth, width = rng.uniform(0.4, 0.5 if corridor else 0.8), min(length, rng.uniform(0.5, 2.8))
+        for _ in range(rng.poisson(busy * length * (0.2 if narrow else 0.9))):
+            depth, width = rng.uniform(0.4, 0.5 if narrow else 0.8), min(length, rng.uniform(0.5, 2.8))
             centre = start + along * rng.uniform(width / 2, length - width / 2) + inward * (depth / 2 + 0.05)
-            sights += _furnish(mesh, plan, centre, depth, width, turn)
-    for _ in range(0 if corridor else rng.poisson(busy * size[0] * size[1] * (0.1 if photographed else 0.25))):
-        turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.4 else rng.integers(4) * np.pi / 2
-        centre = size * (*rng.uniform(0.15, 0.85, 2), 0)
-        sights += _furnish(mesh, plan, centre, rng.uniform(0.5, 1.1), rng.uniform(0.5, 2), turn)
-    clearance = cv2.distanceTransform(plan.free, cv2.DIST_L2, 5) * CELL
-    return Layout(mesh, size, clearance, np.array(sights))
+            sights += furnish(mesh, plan, centre, depth, width, turn)
+    return sights
 
 
-Wall = tuple[NDArray[Any], float, float]
-"""Where it starts, the way it faces, and its length."""
-
-
-def _painted_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
+def painted_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
     rng, (x, y, z) = mesh.rng, size
     faces = BOX_FACES * size + (x / 2, y / 2, 0)
     for face, kind in zip(faces, [*4 * ["wall"], "ceiling", "floor"], strict=True):
@@ -99,7 +110,7 @@ def _painted_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
     return [(corners[i], i * np.pi / 2, size[(i + 1) % 2]) for i in range(4)]
 
 
-def _photographed_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
+def photographed_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
     """A panorama thrown from the middle of the room on to its walls, which stay clear."""
     panorama = mesh.assets.panoramas[mesh.rng.integers(len(mesh.assets.panoramas))]
     panorama = np.roll(panorama[:, :: mesh.rng.choice([-1, 1])], mesh.rng.integers(1024), axis=1)
@@ -115,7 +126,7 @@ def _photographed_shell(mesh: Mesh, size: NDArray[Any]) -> list[Wall]:
     return []
 
 
-def _partition(mesh: Mesh, plan: _Plan, size: NDArray[Any]) -> list[Wall]:
+def _partition(mesh: Mesh, plan: Plan, size: NDArray[Any]) -> list[Wall]:
     """A wall across the flat, with a doorway."""
     rng, surface = mesh.rng, mesh.surface("wall")
     x, gap = size[0] * rng.uniform(0.35, 0.65), rng.uniform(1.1, max(1.2, size[1] * 0.6))
@@ -131,8 +142,8 @@ def _partition(mesh: Mesh, plan: _Plan, size: NDArray[Any]) -> list[Wall]:
     return walls
 
 
-def _furnish(
-    mesh: Mesh, plan: _Plan, centre: NDArray[Any], depth: float, width: float, turn: float
+def furnish(
+    mesh: Mesh, plan: Plan, centre: NDArray[Any], depth: float, width: float, turn: float
 ) -> list[NDArray[Any]]:
     """Stand something here if it fits, and give the point to look at."""
     rng, pieces = mesh.rng, mesh.assets.pieces
@@ -142,8 +153,9 @@ def _furnish(
     if not plan.claim(centre, depth, width, turn):
         return []
     mesh.stand_at(centre, turn)
-    if piece is None:
-        furniture.STANDING[rng.integers(len(furniture.STANDING))](mesh, depth, width)
-    else:
-        mesh.piece(piece)
+    with mesh.movable():
+        if piece is None:
+            furniture.STANDING[rng.integers(len(furniture.STANDING))](mesh, depth, width)
+        else:
+            mesh.piece(piece)
     return [np.add(centre, (0, 0, rng.uniform(0.4, 1.1)))]

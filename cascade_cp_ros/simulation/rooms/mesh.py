@@ -1,5 +1,7 @@
 """Collects a room's triangles and the surfaces painted on them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cv2
@@ -36,7 +38,10 @@ class Mesh:
         self.triangles: list[NDArray[Any]] = []
         self.uv: list[NDArray[Any]] = []
         self.surfaces: list[NDArray[Any]] = []
+        self.things: list[NDArray[Any]] = []
+        """For each triangle, the number of the movable thing that it is part of, or 0."""
         self.glowing: set[int] = set()
+        self._thing = self._thing_count = 0
         self._painted: dict[tuple[str, int], int] = {}
         self._variety = int(rng.integers(1, 5))
         self.stand_at((0, 0, 0), 0)
@@ -44,6 +49,14 @@ class Mesh:
     def stand_at(self, origin: ArrayLike, turn: float) -> None:
         self._origin = np.asarray(origin, float)
         self._rotation = Rotation.from_euler("z", turn).as_matrix()
+
+    @contextmanager
+    def movable(self) -> Iterator[None]:
+        """Make what is added one thing, which may stand elsewhere on another day."""
+        self._thing_count += 1
+        outer, self._thing = self._thing, self._thing_count
+        yield
+        self._thing = outer
 
     def paint(self, texture: textures.Texture) -> int:
         self.textures.append(texture)
@@ -55,7 +68,9 @@ class Mesh:
         key = kind, int(self.rng.integers(choices))
         if key not in self._painted:
             panoramas, painters = self.assets.panoramas, textures.PAINTERS[kind]
-            if panoramas and self.rng.random() < {"picture": 0.6, "window": 0.3}.get(kind, 0):
+            if panoramas and self.rng.random() < {"picture": 0.6, "window": 0.3, "body": 0.08, "fabric": 0.08}.get(
+                kind, 0
+            ):
                 texture = textures.snapshot(self.rng, panoramas[self.rng.integers(len(panoramas))])
             else:
                 texture = painters[self.rng.integers(len(painters))](self.rng)
@@ -68,6 +83,14 @@ class Mesh:
         self.triangles.append(triangles @ self._rotation.T + self._origin)
         self.uv.append(uv)
         self.surfaces.append(np.full(len(triangles), surface))
+        self.things.append(np.full(len(triangles), self._thing))
+
+    def moved(self, rng: Generator, share: float) -> NDArray[Any]:
+        """Give all triangles, with this share of the movable things pushed aside or taken away."""
+        offsets = rng.normal(0, 0.12, (self._thing_count + 1, 3)) * (1, 1, 0)
+        offsets[rng.random(len(offsets)) < 0.35, 2] = -50
+        offsets[rng.random(len(offsets)) >= share] = offsets[0] = 0
+        return np.concatenate(self.triangles) + offsets[np.concatenate(self.things), None]
 
     def quads(self, corners: NDArray[Any], surface: int, repeat: float | None = None) -> None:
         """Add quads. The surface fills each once, or repeats every `repeat` metres."""

@@ -6,24 +6,24 @@ import cv2
 import numpy as np
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.simulation.rooms.layout import Layout
+from cascade_cp_ros.simulation.rooms.lighting import LAMPS, Lighting
 from cascade_cp_ros.simulation.rooms.textures import TILE
 
-LAMPS = 3
 _BLURS = (1, 3, 6, 14)
 _COARSE = 4
 """Light varies slowly, so it is traced at every fourth pixel."""
 
 
 class Renderer:
-    def __init__(self, layout: Layout) -> None:
-        mesh, rng = layout.mesh, layout.mesh.rng
+    def __init__(self, layout: Layout, rng: Generator) -> None:
+        mesh = layout.mesh
         triangles = np.concatenate(mesh.triangles).astype(np.float32)
-        self._scene = EmbreeScene()
-        TriangleMesh(self._scene, triangles)
+        self.rearrange(triangles)
 
         edges = triangles[:, 1:] - triangles[:, :1]
         normals = np.cross(edges[:, 0], edges[:, 1])
@@ -39,9 +39,13 @@ class Renderer:
         # One row of tiles for each level of blur: distant surfaces would shimmer otherwise.
         sheet = cv2.convertScaleAbs(np.hstack(mesh.textures).clip(0, 1), alpha=255)
         self._atlas = np.vstack([cv2.blur(sheet, (blur, blur)) for blur in _BLURS])
-        self._lamps = (layout.size * rng.uniform((0.1, 0.1, 0.6), (0.9, 0.9, 0.9), (LAMPS, 3))).astype("f4")
-        self._ambient = rng.uniform(0.25, 0.7)
+        self.lighting = Lighting.even(rng, layout)
         self.surface_count = len(mesh.textures)
+
+    def rearrange(self, triangles: NDArray[Any]) -> None:
+        """Put the layout's triangles in new places. They must not have turned."""
+        self._scene = EmbreeScene()
+        TriangleMesh(self._scene, triangles.astype(np.float32))
 
     def render(
         self, pose: Pose, rays: NDArray[Any], brightness: NDArray[Any]
@@ -71,7 +75,7 @@ class Renderer:
         points = eye + directions[coarse] * depth[coarse][..., None] + 0.01 * outward[coarse]
         flow, sheen = self._light(points, outward[coarse], directions[coarse], brightness)
         flow, sheen = (cv2.resize(x, shape[::-1]) for x in (flow, sheen))
-        lit = self._ambient * (1 + 0.25 * outward[..., 2]) + np.einsum("ijk,ijk->ij", flow, outward).clip(0)
+        lit = self.lighting.ambient * (1 + 0.25 * outward[..., 2]) + np.einsum("ijk,ijk->ij", flow, outward).clip(0)
         lit = np.where(self._glowing.take(triangle), 1.05, lit**0.6) / np.float32(255)
         colour = albedo * lit[..., None] + (sheen * self._gloss.take(triangle))[..., None]
         return colour, depth, surface, slant
@@ -80,11 +84,14 @@ class Renderer:
         self, points: NDArray[Any], normals: NDArray[Any], view: NDArray[Any], brightness: NDArray[Any]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """The summed direction of the light that reaches each point, and its highlights."""
-        towards = self._lamps[:, None, None] - points
+        lamps = self.lighting.nearest(points)
+        towards = self.lighting.lamps[lamps] - points
         distance = np.linalg.norm(towards, axis=-1, keepdims=True)
         origins = np.broadcast_to(points, towards.shape).reshape(-1, 3)
         blocked = self._scene.run(origins, towards.reshape(-1, 3), query="DISTANCE") < 1
-        power = brightness[:, None, None, None] * (1 - 0.75 * blocked.reshape(distance.shape))
+        power = (brightness[lamps % LAMPS] * self.lighting.powers[lamps])[..., None] * (
+            1 - 0.75 * blocked.reshape(distance.shape)
+        )
         power = power / (1 + 0.15 * distance**2)
         mirrored = view - 2 * normals * (view * normals).sum(-1, keepdims=True)
         mirrored /= np.linalg.norm(mirrored, axis=-1, keepdims=True)

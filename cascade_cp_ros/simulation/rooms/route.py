@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.simulation.rooms.layout import CELL, Layout
 
-_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], float)
+OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], float)
 _TURNS = np.linspace(-np.pi, np.pi, 25)
 _REACH = np.array([0.06, 0.15, 0.3, 0.5])[:, None]
 _TICK = 0.04
@@ -21,7 +21,7 @@ _TICK = 0.04
 def camera_pose(position: NDArray[Any], yaw: float, pitch: float, roll: float) -> Pose:
     """Make a camera's pose. Pitch is positive upwards."""
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_euler("ZYX", [yaw, -pitch, roll]).as_matrix() @ _OPTICAL, position
+    pose[:3, :3], pose[:3, 3] = Rotation.from_euler("ZYX", [yaw, -pitch, roll]).as_matrix() @ OPTICAL, position
     return pose
 
 
