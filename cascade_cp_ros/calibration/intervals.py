@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cascade_cp_ros.conformal import METHODS, Calibrator, examples_needed
+from cascade_cp_ros.conformal import METHODS, Calibrator, Prediction, examples_needed
 from cascade_cp_ros.conformal.methods import widen
-from cascade_cp_ros.model.tables import CascadeTables, ModuleTables
+from cascade_cp_ros.model.tables import WHOLE_PICTURE, CascadeTables, ModuleTables
 from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
 from cascade_cp_ros.settings import COVERAGE, METHOD
 
-RESERVE = 0.4
-"""Sites are harder than the rooms of their downstream table. The margin for an INT8 encoder hides that,
-and an exact encoder has none, so this share of the miscoverage is held back at every precision."""
+SCALING = 15.0
+"""A side of the head's band that is 1/15 wide gets twice the margin of one with no width."""
+_OLD_RESERVE = 0.4
+"""Tables of the old definition of overlap may never have seen a real error, and are safe only with this held back."""
 
 
 def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
@@ -35,8 +36,13 @@ class IntervalMaker:
     """
 
     def __init__(self, tables: CascadeTables, method: str = METHOD, coverage: float = COVERAGE) -> None:
+        reserve, self._scaling = (
+            (0.0, SCALING) if tables.downstream.definition == WHOLE_PICTURE else (_OLD_RESERVE, 0.0)
+        )
         self.calibrators = [
-            Calibrator(method, coverage, upstream=upstream, downstream=downstream, reserve=RESERVE)
+            Calibrator(
+                method, coverage, upstream=upstream, downstream=downstream, reserve=reserve, scaling=self._scaling
+            )
             for upstream, downstream in zip(
                 tables.upstream.by_match_rank, tables.downstream.by_match_rank, strict=False
             )
@@ -69,5 +75,12 @@ class IntervalMaker:
         margins = self._margins[:count]
         if self._clustered:
             margins = np.ravel([each.margin_at(overlaps.descriptor[None]) for each in self.calibrators[:count]])
-        lower, upper = widen(self._method, overlaps.prediction, margins + extra)
-        return Intervals(Status.OK, "", np.maximum(lower, 0), np.minimum(upper, 1))
+        return Intervals(Status.OK, "", *self.widen(overlaps.prediction, margins, extra))
+
+    def widen(
+        self, prediction: Prediction, margins: NDArray[Any] | float, extra: NDArray[Any] | float = 0.0
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Give the bounds for these margins. A lower quantile of 0 can mean a look-alike, so it is never raised."""
+        lower, upper = widen(self._method, prediction, margins, self._scaling)
+        lower = np.where(prediction.lower > 0, np.minimum(lower - extra, prediction.point), 0)
+        return np.maximum(lower, 0), np.minimum(np.maximum(upper + extra, prediction.point), 1)

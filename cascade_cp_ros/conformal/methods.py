@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _MATCHED_NEIGHBOURS = 10
 class Goal(NamedTuple):
     coverage: float
     reserve: float
+    scaling: float
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,15 @@ def _split(goal: Goal, table: Table) -> Margin:
 
 
 def _set(goal: Goal, upstream: Table, downstream: Table) -> Margin:
-    first, second = cascade_bound(upstream.errors, downstream.errors, *goal)
+    first, second = cascade_bound(upstream.errors, downstream.errors, goal.coverage, goal.reserve)
     return Margin(first + second, first)
 
 
 def _band(goal: Goal, upstream: Table, downstream: Table) -> Margin:
-    first, second = cascade_bound(upstream.shortfalls, downstream.shortfalls, *goal)
+    scores, given = downstream.shortfalls, None
+    if goal.scaling:
+        scores, given = downstream.scaled_shortfalls(goal.scaling), partial(upstream.scaled_shortfalls, goal.scaling)
+    first, second = cascade_bound(upstream.shortfalls, scores, goal.coverage, goal.reserve, given)
     return Margin(first + second, first)
 
 
@@ -55,7 +60,7 @@ def _cluster(goal: Goal, upstream: Table, downstream: Table) -> Margin:
     for own, partner in enumerate(downstream.clusters.nearest(upstream.clusters.centres)):
         first = upstream.errors_within(upstream.clusters.labels == own)
         second = downstream.errors_within(downstream.clusters.labels == partner)
-        bound = sum(cascade_bound(first, second, *goal))
+        bound = sum(cascade_bound(first, second, goal.coverage, goal.reserve))
         margins.append(bound if math.isfinite(bound) else overall)
     return Margin(overall, clusters=upstream.clusters, by_cluster=np.array(margins))
 
@@ -107,6 +112,9 @@ class Calibrator:
 
     `reserve` is the share of the miscoverage that `set`, `band` and `cluster` never spend on the
     downstream table: a cushion for a table that may be optimistic.
+
+    With `scaling`, `band` moves each quantile by the margin times 1 + scaling x its distance from the estimate.
+    So a wide band grows or shrinks by more than a narrow one.
     """
 
     def __init__(
@@ -118,23 +126,27 @@ class Calibrator:
         downstream: Table | None = None,
         system: Table | None = None,
         reserve: float = 0.0,
+        scaling: float = 0.0,
     ) -> None:
         if method not in METHODS:
             raise CalibrationError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
         exact_coverage(coverage)
         if not 0 <= reserve <= 0.5:
             raise CalibrationError(f"reserve must be from 0 to 0.5, not {reserve}")
-        self.method = METHODS[method]
+        if not 0 <= scaling < math.inf:
+            raise CalibrationError(f"scaling must be 0 or more, not {scaling}")
+        self.method, self._scaling = METHODS[method], scaling
         given = {"upstream": upstream, "downstream": downstream, "system": system}
         if missing := [f"{name}=" for name in self.method.tables if given[name] is None]:
             raise CalibrationError(f"the {method} method needs {' and '.join(missing)}")
-        self.margin = self.method.margin(Goal(coverage, reserve), *(given[name] for name in self.method.tables))
+        goal = Goal(coverage, reserve, scaling)
+        self.margin = self.method.margin(goal, *(given[name] for name in self.method.tables))
 
     def intervals(
         self, predicted: Prediction | ArrayLike, features: ArrayLike | None = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Give lower and upper bounds, which are infinite if the tables are too small for the coverage."""
-        return widen(self.method, as_prediction(predicted, "predicted"), self.margin_at(features))
+        return widen(self.method, as_prediction(predicted, "predicted"), self.margin_at(features), self._scaling)
 
     def margin_at(self, features: ArrayLike | None) -> NDArray[Any] | float:
         if self.margin.clusters is None or self.margin.by_cluster is None:
@@ -144,10 +156,13 @@ class Calibrator:
         return self.margin.by_cluster[self.margin.clusters.nearest(features)]
 
 
-def widen(method: Method, predicted: Prediction, margin: NDArray[Any] | float) -> tuple[NDArray[Any], NDArray[Any]]:
+def widen(
+    method: Method, predicted: Prediction, margin: NDArray[Any] | float, scaling: float
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Add the margin to each side of a prediction.
 
     The bounds always hold the estimate, so they stay ordered even if the quantiles cross.
     """
-    point, lower, upper = predicted if method.uses_quantiles else 3 * [predicted.point]
-    return np.minimum(lower - margin, point), np.maximum(upper + margin, point)
+    point, lower, upper = band = predicted if method.uses_quantiles else Prediction(*3 * [predicted.point])
+    below, above = band.units(scaling)
+    return np.minimum(lower - margin * below, point), np.maximum(upper + margin * above, point)

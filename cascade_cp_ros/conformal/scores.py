@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -66,11 +66,22 @@ class Scores:
         apart = np.random.default_rng(seed).choice(count, tuned, replace=False)
         if index is not None:
             apart = np.flatnonzero(np.isin(index, apart))
-        self.tuning = np.sort(values[apart])
+        self._apart, self._block = apart, block
+        self._sort(values)
+
+    def like(self, values: NDArray[Any]) -> "Scores":
+        """Give other scores of the same examples, with the same part kept apart."""
+        scores = Scores.__new__(Scores)
+        scores._apart, scores._block = self._apart, self._block
+        scores._sort(values)
+        return scores
+
+    def _sort(self, values: NDArray[Any]) -> None:
+        self.tuning = np.sort(values[self._apart])
         rest = np.array(values, dtype=np.float64)
-        rest[apart] = math.inf
+        rest[self._apart] = math.inf
         rest.sort()
-        self.main = Sorted(rest[: len(rest) - len(apart)], block)
+        self.main = Sorted(rest[: len(rest) - len(self._apart)], self._block)
 
     def estimate_at_rank(self, rank: int) -> float:
         """Estimate the main part's score of this rank from the tuning part. Far out in the tail it is infinite."""
@@ -97,27 +108,36 @@ def _rank_pairs(
         yield first, conformal_rank(len(downstream.values), coverage + missed, downstream.block)
 
 
-def cascade_bound(upstream: Scores, downstream: Scores, coverage: Level, reserve: float = 0) -> tuple[float, float]:
+def cascade_bound(
+    upstream: Scores,
+    downstream: Scores,
+    coverage: Level,
+    reserve: float = 0,
+    upstream_given: Callable[[float], Scores] | None = None,
+) -> tuple[float, float]:
     """Give each module's part of a bound on the sum of their scores, whatever their dependence.
 
     The miscoverage is divided by looking only at sizes and at the tuning parts. The scores that
     give the bound have no say in it, which the proof requires. The upstream module gets at least
-    the share `reserve`, however little it needs.
+    the share `reserve`, however little it needs. If its scores depend on the downstream part of
+    the bound, `upstream_given` gives them for that part.
     """
-    level = exact_coverage(coverage)
+    level, given = exact_coverage(coverage), upstream_given or (lambda _: upstream)
 
     def width_on_tuning(ranks: tuple[int, int]) -> float:
-        return upstream.estimate_at_rank(ranks[0]) + downstream.estimate_at_rank(ranks[1])
+        second = downstream.estimate_at_rank(ranks[1])
+        return second + given(second).estimate_at_rank(ranks[0]) if second < math.inf else math.inf
 
-    first, second = upstream.main, downstream.main
     shares = [max(share, Fraction(str(reserve))) for share in _SHARES]
-    ranks = min(_rank_pairs(first, second, level, shares), key=width_on_tuning, default=None)
-    if ranks is None or width_on_tuning(ranks) == math.inf:
-        first, second = upstream.whole, downstream.whole
-        ranks = next(_rank_pairs(first, second, level, [Fraction(1, 2)]), None)
+    ranks = min(_rank_pairs(upstream.main, downstream.main, level, shares), key=width_on_tuning, default=None)
+    if ranks is not None and width_on_tuning(ranks) < math.inf:
+        second = float(downstream.main.values[ranks[1] - 1])
+        return float(given(second).main.values[ranks[0] - 1]), second
+    ranks = next(_rank_pairs(upstream.whole, downstream.whole, level, [Fraction(1, 2)]), None)
     if ranks is None:
         return math.inf, math.inf
-    return float(first.values[ranks[0] - 1]), float(second.values[ranks[1] - 1])
+    second = float(downstream.whole.values[ranks[1] - 1])
+    return float(given(second).whole.values[ranks[0] - 1]), second
 
 
 def conformal_quantile(scores: ArrayLike, coverage: float) -> float:

@@ -19,6 +19,10 @@ class Prediction(NamedTuple):
     lower: NDArray[Any]
     upper: NDArray[Any]
 
+    def units(self, scaling: float) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Give how far a margin of 1 moves the lower and the upper quantile. A wide side moves further."""
+        return 1 + scaling * (self.point - self.lower).clip(0), 1 + scaling * (self.upper - self.point).clip(0)
+
 
 def as_prediction(values: Prediction | ArrayLike, name: str) -> Prediction:
     """Check a prediction. Plain values become one whose quantiles equal its estimate."""
@@ -77,6 +81,21 @@ class Table:
         """How far the band must grow to hold the target's. Negative if it could shrink."""
         below = self.predicted.lower - self.target.lower
         return Scores(np.maximum(below, self.target.upper - self.predicted.upper, out=below), self.stretches)
+
+    def scaled_shortfalls(self, scaling: float, margin: float = 0.0) -> Scores:
+        """Give the same in the band's own units, once both bands have been widened by `margin` of theirs."""
+        (below, above), (target_below, target_above) = self.predicted.units(scaling), self.target.units(scaling)
+        lower, upper = self.target.lower - margin * target_below, self.target.upper + margin * target_above
+        needed = np.maximum((self.predicted.lower - lower) / below, (upper - self.predicted.upper) / above)
+        return self.shortfalls.like(needed - margin)
+
+    def rows(self, chosen: NDArray[Any]) -> "Table":
+        """Give a table of some of these examples."""
+        predicted, target = (Prediction(*np.array(each)[:, chosen]) for each in (self.predicted, self.target))
+        table = Table(predicted, target, stretches=None if self.stretches is None else self.stretches[chosen])
+        if self.clusters is not None:
+            table.clusters = Clusters(self.clusters.centres, self.clusters.labels[chosen])
+        return table
 
     def errors_within(self, rows: NDArray[Any]) -> Scores:
         errors = np.abs(self.predicted.point[rows] - self.target.point[rows])

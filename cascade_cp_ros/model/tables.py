@@ -6,7 +6,7 @@ import json
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from cascade_cp_ros.files import FORMAT, atomic, check_format
 
 _ABOUT = {"reference": "reference", "pipeline": "deployment", "rule": "rule", "source": "source"}
 """The field that each stored key holds."""
+WHOLE_PICTURE, READINGS_ONLY = "the whole picture", "the pixels with a depth reading"
+"""The definition of overlap, and that of tables which record none."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class ModuleTables:
     """For drift, in upstream tables alone: each frame's epistemic score, and its change from its keyframe."""
     user_data: bool
     """Whether they were measured on a user's recordings, so that no command could make them again."""
+    definition: str = WHOLE_PICTURE
+    """What the overlaps in a downstream table are a share of."""
+    recordings: dict[str, list[int]] = field(default_factory=dict)
+    """The recordings that the rows came from, in their order, each with its count of rows for each match rank."""
     digest: str = ""
     """Of the file that they were loaded from."""
 
@@ -46,6 +52,19 @@ class ModuleTables:
         best = self.by_match_rank[0]
         return len(best) if best.stretches is None else int(best.stretches.max()) + 1
 
+    def without(self, *names: str) -> "ModuleTables":
+        """Give the tables that the other recordings make, to judge these recordings by."""
+        kept = np.isin(list(self.recordings), names, invert=True)
+        counts = np.array(list(self.recordings.values()))
+        return replace(
+            self,
+            by_match_rank=[
+                table.rows(kept.repeat(rows)) for table, rows in zip(self.by_match_rank, counts.T, strict=True)
+            ],
+            recordings={name: rows for name, rows in self.recordings.items() if name not in names},
+            digest=f"{self.digest} without {names}",
+        )
+
     def save(self, path: Path) -> None:
         about = {key: getattr(self, name) for key, name in _ABOUT.items()}
         arrays: dict[str, Any] = {
@@ -53,9 +72,8 @@ class ModuleTables:
             for match_rank, table in enumerate(self.by_match_rank)
             for name, array in table.to_arrays().items()
         }
-        manifest = json.dumps(
-            {"format": FORMAT, "ranks": len(self.by_match_rank), "about": about, "user_data": self.user_data}
-        )
+        extras = {"user_data": self.user_data, "definition": self.definition, "recordings": self.recordings}
+        manifest = json.dumps({"format": FORMAT, "ranks": len(self.by_match_rank), "about": about, **extras})
         with atomic(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, manifest=manifest, probes=self.probes, signals=self.signals, **arrays)
 
@@ -76,6 +94,8 @@ class ModuleTables:
             about["digest"] = hashlib.sha256(content).hexdigest()
             # Tables of 0.1.0 show it only by their source.
             about["user_data"] = manifest.get("user_data", not re.fullmatch(r"\d+ rendered rooms", about["source"]))
+            about["definition"] = manifest.get("definition", READINGS_ONLY)
+            about["recordings"] = manifest.get("recordings", {})
             return cls(by_match_rank, probes=arrays["probes"], signals=arrays["signals"], **about)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

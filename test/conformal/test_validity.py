@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cascade_cp_ros.calibration.intervals import SCALING
 from cascade_cp_ros.conformal import METHODS, CalibrationError, Calibrator, Prediction, Table, cascade_quantile
+from cascade_cp_ros.conformal.scores import MIN_STRETCHES_TO_TUNE
 
 
 def worst_coverage(bound):
@@ -130,3 +132,51 @@ def test_a_reserve_is_held_back_even_for_an_exact_upstream_module():
     errors = np.random.default_rng(0).random(20_000)
     tables = {"upstream": Table(errors, errors), "downstream": Table(errors, 0 * errors)}
     assert Calibrator("set", 0.9, reserve=0.4, **tables).margin.overall == pytest.approx(0.94, abs=0.005)
+
+
+def stretches_of_route(rng, count, noise):
+    """Stretches of one to three frames that share their difficulty and most of their errors. Long ones are harder."""
+    sizes = rng.integers(1, 4, count)
+    stretch = np.repeat(np.arange(count), sizes)
+
+    def error():
+        return (rng.standard_t(4, count)[stretch] + 0.3 * rng.normal(size=len(stretch))) * sizes[stretch] / 2
+
+    y, spread, shared = rng.random(len(stretch)), rng.uniform(0.02, 0.15, count)[stretch], error()
+    estimate, its_spread = y - noise * spread * shared, spread * np.exp(noise * error().clip(-2, 2))
+    deployed, reference = (Prediction(v, v - s, v + 1.5 * s) for v, s in ((estimate, its_spread), (y, spread)))
+    return deployed, reference, y + 0.5 * spread * shared, stretch
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.9])
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+@pytest.mark.parametrize("count", [40, 2 * MIN_STRETCHES_TO_TUNE])
+def test_the_shipped_combination_covers(coverage, noise, count):
+    """The scaled band, on unequal stretches, with and without a tuning part, and with errors that add up."""
+    rng, coverages = np.random.default_rng(count), []
+    deployed, _, truth, _ = stretches_of_route(rng, 20_000, noise)
+    for _ in range(150):
+        first, second = (stretches_of_route(rng, count, noise) for _ in range(2))
+        upstream, downstream = Table(*first[:2], stretches=first[3]), Table(*second[1:3], stretches=second[3])
+        assert bool(len(downstream.shortfalls.tuning)) == (count > MIN_STRETCHES_TO_TUNE)
+        calibrator = Calibrator("band", coverage, upstream=upstream, downstream=downstream, scaling=SCALING)
+        lower, upper = calibrator.intervals(deployed)
+        coverages.append(np.mean((lower <= truth) & (truth <= upper)))
+    assert np.mean(coverages) >= coverage
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.7, 0.9])
+def test_the_scaled_band_covers_little_more_than_is_asked_when_data_is_ample(coverage):
+    rng = np.random.default_rng(0)
+    first, second, (deployed, _, truth, _) = (stretches_of_route(rng, 20_000, 0.0) for _ in range(3))
+    upstream, downstream = Table(*first[:2], stretches=first[3]), Table(*second[1:3], stretches=second[3])
+    calibrator = Calibrator("band", coverage, upstream=upstream, downstream=downstream, scaling=SCALING)
+    lower, upper = calibrator.intervals(deployed)
+    assert np.mean((lower <= truth) & (truth <= upper)) == pytest.approx(coverage, abs=0.02)
+
+
+def test_a_scaled_band_grows_more_where_it_is_wide():
+    table = Table(Prediction(*np.tile([[0.0], [-1], [1]], 50)), np.full(50, 3.0))
+    exact = Table(table.predicted, table.predicted)
+    calibrator = Calibrator("band", upstream=exact, downstream=table, scaling=1)
+    assert np.allclose(calibrator.intervals(Prediction([0, 0], [-1, 0], [1, 3])), [[-3, -1], [3, 7]])
