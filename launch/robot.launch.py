@@ -83,7 +83,7 @@ def generate_launch_description():
             ),
             DeclareLaunchArgument("image", default_value="image", description="The camera's topic, raw or compressed."),
             DeclareLaunchArgument(
-                "odom", default_value="odom", description="Odometry, for keyframes' poses when teaching."
+                "odom", default_value="odom", description="Odometry, for keyframes' poses and following the route."
             ),
             DeclareLaunchArgument("namespace", default_value="", description="The namespace of every node."),
             DeclareLaunchArgument(

@@ -13,4 +13,4 @@ string cause                 # Why the status is not OK.
 float64 coverage
 string method
 bool proven                  # Whether the method's coverage is proven for exchangeable data.
-OverlapInterval[] intervals  # Best first. Never empty.
+OverlapInterval[] intervals  # The best match on the route, then the others by falling overlap. Never empty.

@@ -14,6 +14,7 @@ from cascade_cp_ros.msg import OverlapArray
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
 from cascade_cp_ros.nodes.display import Display
+from cascade_cp_ros.nodes.odometry import OdometryInput
 from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.recovery import CrashRecovery
 from cascade_cp_ros.nodes.runtime import interrupted, message_type, run
@@ -53,7 +54,8 @@ class PerceptionNode(Node):
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
-        self._teaching = TeachingServices(self, self._pipeline, settings.keyframe_overlap, recovery)
+        self._odometry = OdometryInput(self)
+        self._teaching = TeachingServices(self, self._pipeline, settings.keyframe_overlap, recovery, self._odometry)
         self._display = Display(self, self._pipeline, settings.marker_frame)
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
@@ -68,7 +70,8 @@ class PerceptionNode(Node):
         if self._pipeline.follow_tables():
             self._drift = DriftWatch(self._pipeline)
             self.get_logger().info(f"The tables in {self._deployment.model.folder} have changed; using the new ones")
-        overlaps = self._teaching.withhold(self._pipeline.perceive(stamp, from_message(message)))
+        overlaps = self._pipeline.perceive(stamp, from_message(message), self._odometry.pose(stamp))
+        overlaps = self._teaching.withhold(overlaps)
         self._publisher.publish(
             overlaps_message(message_type, message.header, overlaps, self._pipeline.tables.fingerprint, _floats)
         )

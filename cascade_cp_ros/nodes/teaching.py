@@ -4,21 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
 from std_srvs.srv import Trigger
 
+from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.odometry import OdometryInput
 from cascade_cp_ros.nodes.recovery import CrashRecovery
 from cascade_cp_ros.nodes.runtime import ros_home
 from cascade_cp_ros.perception.live_teaching import LiveTeaching
-from cascade_cp_ros.perception.messages import pose_values
 from cascade_cp_ros.perception.pipeline import Pipeline
-from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.srv import SaveMap
-from cascade_cp_ros.stamps import nanoseconds
 
 STILL_TEACHING = "teaching is on, so any view would match; call stop_teaching before the robot drives itself"
 
@@ -26,11 +23,12 @@ STILL_TEACHING = "teaching is on, so any view would match; call stop_teaching be
 class TeachingServices:
     """Teaching adds to the map that the node has. That map's file changes only when it is saved over."""
 
-    def __init__(self, node: Node, pipeline: Pipeline, overlap: float, recovery: CrashRecovery) -> None:
+    def __init__(
+        self, node: Node, pipeline: Pipeline, overlap: float, recovery: CrashRecovery, odometry: OdometryInput
+    ) -> None:
         self._node, self._pipeline, self._recovery, self._keyframes = node, pipeline, recovery, pipeline.keyframes
         self.live = LiveTeaching(pipeline.networks, pipeline.keyframes, overlap, ros_home())
-        self._subscription: Any = None
-        self._odometry: Any = None
+        self._odometry = odometry
         if recovery.checkpoint is not None:
             self.live.resume(recovery.checkpoint)
             node.get_logger().warning(
@@ -69,30 +67,15 @@ class TeachingServices:
         self._recovery.prepare(None)
 
     def _follow_state(self) -> None:
-        """Listen to the odometry only while teaching, and keep a restart informed."""
-        if self.live.on and self._subscription is None:
-            self._subscription = self._node.create_subscription(
-                Odometry, "odom", self._on_odometry, qos_profile_sensor_data
-            )
-        elif not self.live.on and self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = None
+        """Listen to the odometry while there is a use for it, and keep a restart informed."""
+        self._odometry.listen(self.live.on or any(pose is not None for pose in self._keyframes.poses))
         self._recovery.prepare(self.live.checkpoint)
 
-    def _pose(self, stamp: int) -> Any:
-        odometry, keyframes = self._odometry, self._keyframes
-        if odometry is None or abs(nanoseconds(odometry.header.stamp) - stamp) > MAX_GAP:
+    def _pose(self, stamp: int) -> Pose | None:
+        if (pose := self._odometry.pose(stamp)) is None:
             return None
-        keyframes.world = keyframes.world or odometry.header.frame_id
-        pose = odometry.pose.pose
-        return (
-            pose_matrix(pose_values(pose.position, pose.orientation))
-            if keyframes.world == odometry.header.frame_id
-            else None
-        )
-
-    def _on_odometry(self, message: Odometry) -> None:
-        self._odometry = message
+        self._keyframes.world = self._keyframes.world or self._odometry.frame
+        return pose if self._keyframes.world == self._odometry.frame else None
 
     def _on_start(self, _: Any, response: Any) -> Any:
         self.live.start()

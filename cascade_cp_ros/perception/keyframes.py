@@ -145,9 +145,11 @@ class KeyframeMap:
         self._remember(stamp, place, checksum, descriptor)
 
     def nearest(self, descriptor: NDArray[Any], count: int) -> list[int]:
+        """Give the keyframes whose descriptors are most like this one, the nearest first."""
         # einsum stays on this thread. A BLAS product would leave threads spinning beside the head.
         distance = -np.einsum("ij,j->i", self._descriptors[: len(self)], descriptor)
-        return sorted(np.argpartition(distance, min(count, len(self)) - 1)[:count].tolist())
+        found = np.sort(np.argpartition(distance, min(count, len(self)) - 1)[:count])
+        return found[np.argsort(distance[found], kind="stable")].tolist()
 
     def features(self, indices: Sequence[int]) -> NDArray[Any]:
         with _explained(f"the map {self._path} has changed since it was opened; start again to use the new one"):

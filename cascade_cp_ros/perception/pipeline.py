@@ -1,31 +1,24 @@
 """The per-frame work of the perception node, which replay, calibration and evaluation share."""
 
-import numpy as np
+from concurrent.futures import Future
 
-from cascade_cp_ros.arrays import Pixels
+from cascade_cp_ros.arrays import Pixels, Pose
 from cascade_cp_ros.conformal import Prediction
 from cascade_cp_ros.errors import CascadeError, ImageError, ModelError, StorageError
 from cascade_cp_ros.model.folder import Deployment
-from cascade_cp_ros.model.networks import Encoded, Networks
+from cascade_cp_ros.model.networks import Encoded
 from cascade_cp_ros.model.watch import TableWatch
 from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import Image, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.localiser import Localiser, with_doubt
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.perception.uncertainty import Detector
 from cascade_cp_ros.settings import FALSE_ALARM_RATE, PAIRS
 
 FROZEN_AFTER = 300_000_000
 """Nanoseconds of identical pixels. Healthy drivers repeat a single frame now and then."""
-
-
-def match(networks: Networks, keyframes: KeyframeMap, query: Encoded) -> tuple[list[int], Prediction]:
-    """Shortlist keyframes by descriptor, run the head on them, and put the best first."""
-    shortlist = keyframes.nearest(query.descriptor, networks.shortlist)
-    prediction = networks.compare(query, keyframes.features(shortlist))
-    order = np.argsort(-prediction.point, kind="stable")
-    return [shortlist[i] for i in order], Prediction(*(part[order] for part in prediction))
 
 
 class Pipeline:
@@ -52,6 +45,7 @@ class Pipeline:
         self._pairs, self._detect_frozen = pairs, detect_frozen
         self._detector = Detector(deployment.model.uncertainty_path)
         self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
+        self._localiser = Localiser(self.networks, keyframes)
         self._unchanged: tuple[bytes, int] = (b"", 0)
 
     def follow_tables(self) -> bool:
@@ -69,20 +63,36 @@ class Pipeline:
             self._unfit = f"the tables in {folder} have changed, and do not fit the running model; restart the node"
         return self.tables.fingerprint != previous.fingerprint
 
-    def perceive(self, stamp: int, image: Image) -> Overlaps:
-        """Find a frame's best keyframes, and its status."""
+    def forget_place(self) -> None:
+        """Take the next frame as the first of a drive, which may be anywhere."""
+        self._localiser = Localiser(self.networks, self.keyframes)
+
+    def encode(self, image: Image) -> tuple[Pixels, Encoded]:
+        """Do the part of `perceive` that needs no other frame, and so may run ahead on another thread."""
+        pixels = decode(image, self.networks.size)
+        return pixels, self.networks.encode(pixels)
+
+    def perceive(
+        self,
+        stamp: int,
+        image: Image,
+        odometry: Pose | None = None,
+        encoded: "Future[tuple[Pixels, Encoded]] | None" = None,
+    ) -> Overlaps:
+        """Find a frame's best keyframes, and its status. Frames must come in the order driven."""
         self.latest = None
         try:
-            pixels = decode(image, self.networks.size)
-            query = self.networks.encode(pixels)
-            self.latest = pixels, query
+            self.latest = pixels, query = encoded.result() if encoded else self.encode(image)
             if not len(self.keyframes):
                 return Overlaps(Status.INVALID, "the map has no keyframes; teach a route")
-            ranked, prediction = match(self.networks, self.keyframes, query)
+            matches = self._localiser.match(query, odometry)
         except (ImageError, StorageError) as error:
             return Overlaps(Status.INVALID, str(error))
-        best, prediction = ranked[: self._pairs], Prediction(*(part[: self._pairs] for part in prediction))
-        uncertainty = self._detector.judge(appearance_of(image, pixels), prediction)
+        best = matches.keyframes[: self._pairs]
+        estimates = Prediction(*(part[: self._pairs] for part in matches.estimates))
+        prediction = with_doubt(estimates, matches.unsure[: self._pairs])
+        # Doubt must not make a frame look strange: such frames are not accepted, so the doubt would never end.
+        uncertainty = self._detector.judge(appearance_of(image, pixels), estimates)
         status, cause = Status.OK, ""
         if self._detect_frozen and self._frozen(stamp, pixels):
             status, cause = Status.STALE, "the camera is frozen on the same pixels"
@@ -90,6 +100,8 @@ class Pipeline:
             status, cause = Status.UNCALIBRATED, self._unfit
         elif cause := flag(pixels, uncertainty.epistemic[0], self._threshold):
             status = Status.UNFAMILIAR
+        if status == Status.OK:
+            self._localiser.accept(matches)
         stamps = [self.keyframes.stamps[index] for index in best]
         return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)
 
