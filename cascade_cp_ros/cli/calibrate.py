@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.errors import DataError
+from cascade_cp_ros.errors import CascadeError, DataError
 from cascade_cp_ros.outputs import check_output
-from cascade_cp_ros.settings import FOLDER_RATE
+from cascade_cp_ros.settings import FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP
 
 if TYPE_CHECKING:
+    from cascade_cp_ros.offline.calibrating import Keyframes
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
 app = Typer(help="Make one module's table from your own data.", no_args_is_help=True)
@@ -24,21 +25,33 @@ Output = Annotated[
 def upstream(
     data: options.ManyData,
     output: Output = None,
+    map_file: Annotated[
+        Path | None, Option("--map", help="The map that DATA drove along.", show_default="DATA's own frames")
+    ] = None,
+    detect_unfamiliar: options.DetectUnfamiliar = True,
     topic: options.Topic = None,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure what the deployed encoder changes, on unlabelled frames of ordinary driving."""
+    from cascade_cp_ros.offline.calibrating import Keyframes
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
-    _calibrate(data, ReadOptions(topic=topic), model, device, output, overwrite=overwrite)
+    reading, keyframes = ReadOptions(topic=topic), Keyframes(map_file)
+    _calibrate(data, reading, keyframes, model, device, output, flags=detect_unfamiliar, overwrite=overwrite)
 
 
 @app.command()
 def downstream(
     data: options.ManyData,
     output: Output = None,
+    taught: options.Taught = None,
+    every: Annotated[
+        int | None, Option(help="Take frames 0, N, 2N... of --taught instead of going by overlap.", min=1, metavar="N")
+    ] = None,
+    overlap: options.KeyframeOverlap = KEYFRAME_OVERLAP,
+    detect_unfamiliar: options.DetectUnfamiliar = True,
     topic: options.Topic = None,
     depth_topic: options.DepthTopic = None,
     pose_topic: options.PoseTopic = None,
@@ -49,8 +62,16 @@ def downstream(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure the head's errors on the reference encoder, on RGB-D frames with poses."""
-    reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
-    _calibrate(data, reading, model, device, output, overwrite=overwrite)
+    from cascade_cp_ros.offline.calibrating import Keyframes
+
+    options.check_keyframe_choice(taught, every, overlap)
+    if taught is None and every:
+        raise CascadeError("--every picks the keyframes of a taught drive; give it as --taught")
+    reading, keyframes = (
+        options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics),
+        Keyframes(taught, every, overlap),
+    )
+    _calibrate(data, reading, keyframes, model, device, output, flags=detect_unfamiliar, overwrite=overwrite)
 
 
 @app.command()
@@ -86,18 +107,32 @@ def pick(
 def _calibrate(
     data: list[Path],
     reading: "ReadOptions",
+    keyframes: "Keyframes",
     folder: Path | None,
     device: options.Device,
     output: Path | None,
     *,
+    flags: bool,
     overwrite: bool,
 ) -> None:
     from cascade_cp_ros.cli.inspection import describe_model
     from cascade_cp_ros.offline.calibrating import calibrate
 
-    model, seen = calibrate(data, reading, folder=folder, device=device.value, output=output, overwrite=overwrite)
+    model, seen, advice = calibrate(
+        data,
+        reading,
+        keyframes=keyframes,
+        false_alarm_rate=FALSE_ALARM_RATE if flags else None,
+        folder=folder,
+        device=device.value,
+        output=output,
+        overwrite=overwrite,
+    )
     print(
         f"Read {seen.frames} frames ({seen.unusable} unusable): "
         f"{seen.views} distinct views in {seen.stretches.count} stretches of route"
+        + (f", of which {seen.flagged} views are UNFAMILIAR and left out" if seen.flagged else "")
     )
     describe_model(model)
+    if advice:
+        print(advice)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Annotated
@@ -56,7 +57,7 @@ def teach(
         raise DataError(f"{data} has no usable frame")
     keyframes.save(output, overwrite=overwrite)
     print(f"Wrote {len(keyframes)} keyframes from {len(recording)} frames to {output}, with the {deployment}")
-    print(f"{sum(pose is not None for pose in keyframes.poses)} of them have a pose, which only RViz uses")
+    print(f"{sum(pose is not None for pose in keyframes.poses)} of them have a pose, which odometry and RViz use")
 
 
 def replay(
@@ -67,9 +68,12 @@ def replay(
     method: Annotated[str, Option(help="band, set, cluster or matched.")] = METHOD,
     pairs: options.Pairs = PAIRS,
     detect_frozen: Annotated[bool, Option(help="Call unchanging pixels STALE.")] = True,
-    detect_unfamiliar: Annotated[bool, Option(help="Call strange pictures UNFAMILIAR. Blank ones always are.")] = True,
+    detect_unfamiliar: options.DetectUnfamiliar = True,
     false_alarm_rate: options.FalseAlarmRate = FALSE_ALARM_RATE,
+    odometry: Annotated[bool, Option(help="Follow the route with a bag's poses too, if the map has some.")] = True,
     topic: options.Topic = None,
+    pose_topic: options.PoseTopic = None,
+    pose_frame: options.PoseFrame = None,
     rate: options.FolderRate = FOLDER_RATE,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
@@ -80,7 +84,8 @@ def replay(
     from cascade_cp_ros.conformal.methods import CASCADE_METHODS
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
-    from cascade_cp_ros.offline.recordings.sources import open_recording
+    from cascade_cp_ros.offline.recordings.sources import is_bag, open_recording
+    from cascade_cp_ros.offline.replaying import perceive_all
     from cascade_cp_ros.offline.result_files import RESULTS_BAG, RESULTS_CSV, Result, write_bag, write_csv
     from cascade_cp_ros.perception.drift import DriftWatch
     from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -93,18 +98,25 @@ def replay(
     as_csv = output.suffix.lower() == ".csv"
     kind = RESULTS_CSV.kind if as_csv else RESULTS_BAG
     check_output(output, kind, inputs=[data, map_file, model], overwrite=overwrite)
-    recording, keyframes = open_recording(data, ReadOptions(topic=topic, rate=rate)), KeyframeMap.open(map_file)
-    deployment = deploy(model, device.value)
+    reading, keyframes = ReadOptions(topic=topic, rate=rate), KeyframeMap.open(map_file)
+    # A folder's poses are ground truth, which no robot has.
+    odometry = odometry and is_bag(data) and any(pose is not None for pose in keyframes.poses)
+    if odometry:
+        reading = replace(reading, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
+    recording = open_recording(data, reading)
+    deployment = deploy(model, device.value, threads=1)
     keyframes = fit_map(keyframes, deployment, report)
     alarms = false_alarm_rate if detect_unfamiliar else None
     pipeline = Pipeline(deployment, keyframes, pairs=pairs, detect_frozen=detect_frozen, false_alarm_rate=alarms)
     maker = IntervalMaker(pipeline.tables, method, coverage)
     outcomes, drift, drifted = Counter[str](), DriftWatch(pipeline), list[tuple[int, str]]()
 
+    posed: list[bool] = []
+
     def results() -> Iterator[Result]:
-        for frame in progress(recording, "Replaying"):
-            overlaps = pipeline.perceive(frame.stamp, frame.image)
+        for frame, overlaps in perceive_all(pipeline, progress(recording, "Replaying"), odometry=odometry):
             intervals = maker.bound(overlaps)
+            posed.append(frame.pose is not None)
             outcomes[f"{intervals.status.name}: {intervals.cause}".removesuffix(": ")] += 1
             drift.offer(frame.stamp, overlaps)
             if drift.cause:
@@ -126,6 +138,8 @@ def replay(
     print(f"Wrote {outcomes.total()} frames to {output}, with the {deployment}")
     for outcome, count in outcomes.most_common():
         print(f"{count:8} {outcome}")
+    if odometry:
+        print(f"{sum(posed)} frames had odometry" + ("" if any(posed) else "; if the bag has some, give --pose-topic"))
     if drifted:
         stamp, cause = drifted[0]
         print(f"For {len(drifted)} frames, first at {stamp / 1e9:.1f} s, {cause}")

@@ -53,6 +53,7 @@ def inspect(
 def describe_model(model: "Model") -> bool:
     """Print each table's size and the coverages that they serve. False if a table is missing or stale."""
     from cascade_cp_ros.calibration.intervals import IntervalMaker, stretches_needed
+    from cascade_cp_ros.model.tables import WHOLE_PICTURE
 
     print(f"Model {model.folder}: fingerprint {model.fingerprint}, shortlist of {model.shortlist}")
     whole = True
@@ -68,6 +69,9 @@ def describe_model(model: "Model") -> bool:
         for name, module in modules.items():
             frames = len(module.by_match_rank[0])
             print(f"    {name}: {frames} frames in {module.stretches} stretches, from {module.source}")
+        definition = tables.downstream.definition
+        remedy = "" if definition == WHOLE_PICTURE else f", as in 0.1.0; {model.remedy('downstream', device)}"
+        print(f"    overlap is a share of {definition}{remedy}")
         for coverage in _COVERAGES:
             more = {name: stretches_needed(module, coverage) - module.stretches for name, module in modules.items()}
             wanted = " and ".join(f"about {count} more {name} stretches" for name, count in more.items() if count > 0)

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
+from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.settings import KEYFRAME_OVERLAP
+
 if TYPE_CHECKING:
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
@@ -51,6 +54,14 @@ Pairs = Annotated[int, Option(help="Keyframes for each frame.", min=1)]
 KeyframeOverlap = Annotated[
     float, Option(help="Keep a frame that shares less than this with the last keyframe.", callback=_share)
 ]
+DetectUnfamiliar = Annotated[bool, Option(help="Call strange pictures UNFAMILIAR. Blank ones always are.")]
+Taught = Annotated[
+    Path | None,
+    Option(
+        help="The RGB-D drive that the keyframes come from. DATA are later drives, in the same world frame.",
+        show_default="DATA's own frames",
+    ),
+]
 DepthTopic = Annotated[str | None, Option(help="The bag's depth, aligned to colour.", rich_help_panel=_LABELS)]
 PoseTopic = Annotated[str | None, Option(help="The bag's odometry or pose topic, or /tf.", rich_help_panel=_LABELS)]
 PoseFrame = Annotated[str | None, Option(help="The frame whose poses the pose topic gives.", rich_help_panel=_LABELS)]
@@ -58,6 +69,11 @@ CameraIntrinsics = Annotated[
     tuple[float, float, float, float] | None,
     Option(help="In the colour image's pixels.", metavar="FX FY CX CY", rich_help_panel=_LABELS),
 ]
+
+
+def check_keyframe_choice(taught: Path | None, every: int | None, overlap: float) -> None:
+    if overlap != KEYFRAME_OVERLAP and (taught is None or every):
+        raise CascadeError("--overlap picks the keyframes of a --taught drive, and does not go with --every")
 
 
 def labelled(

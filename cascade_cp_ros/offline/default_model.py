@@ -7,7 +7,8 @@ from filelock import FileLock
 from cascade_cp_ros.errors import ModelError
 from cascade_cp_ros.model.devices import on_best_device, working_device
 from cascade_cp_ros.model.folder import Deployment, Model
-from cascade_cp_ros.model.shipped import SHIPPED, default_folder
+from cascade_cp_ros.model.shipped import INT8_UPSTREAM, SHIPPED, default_folder, is_shipped
+from cascade_cp_ros.model.tables import CascadeTables, ModuleTables
 
 
 def default_model(device: str) -> Model:
@@ -28,6 +29,17 @@ def default_model(device: str) -> Model:
         if base is not None and device in base.precisions:
             return base
         return export(folder, SHIPPED, device=device, base=base, overwrite=True)
+
+
+def default_tables(model: Model, device: str) -> CascadeTables | None:
+    """Give the shipped tables that a site's have replaced in this model, or None if there are none to compare."""
+    own = model.cascade_tables(device)
+    upstream, downstream = own.upstream, own.downstream
+    if downstream.user_data and is_shipped(model.head_path):
+        downstream = ModuleTables.load(SHIPPED / model.downstream_path.name)
+    if upstream.user_data and is_shipped(model.head_path) and is_shipped(model.encoder_path(device)):
+        upstream = ModuleTables.load(SHIPPED / INT8_UPSTREAM)
+    return None if upstream is own.upstream and downstream is own.downstream else CascadeTables(upstream, downstream)
 
 
 def deploy(folder: Path | None, device: str = "auto", threads: int = 0) -> Deployment:

@@ -1,20 +1,27 @@
 """Coverage and width of every method, on labelled scenes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import Calibrator, Prediction, Table
+from cascade_cp_ros.decision.governor import Governor, speed_percent
+from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.offline.trials import Scene
+from cascade_cp_ros.offline.views import spread_over_stretches
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.settings import Rule
 
 _FOLDS = 10
 _RESAMPLES = 500
+_MAX_PERIOD = 0.2
+"""Seconds."""
 
 
 @dataclass(frozen=True)
@@ -24,20 +31,34 @@ class Figures:
     """95% of resamplings of whole stretches fall here. None for a single stretch."""
     width: float
     pairs: int
+    by_stretch: float
+    """The coverage of the few frames of each stretch that a table would take. This is what is promised."""
 
 
-def figures(truth: NDArray[Any], lower: NDArray[Any], upper: NDArray[Any], stretches: NDArray[Any]) -> Figures:
+def figures(
+    truth: NDArray[Any], lower: NDArray[Any], upper: NDArray[Any], stretches: NDArray[Any], sampled: NDArray[Any]
+) -> Figures:
     covered = (lower <= truth) & (truth <= upper)
     index = np.unique(stretches, return_inverse=True)[1]
     hits, sizes = np.bincount(index, covered), np.bincount(index)
     draws = np.random.default_rng(0).integers(len(sizes), size=(_RESAMPLES, len(sizes)))
     low, high = np.quantile(hits[draws].sum(axis=1) / sizes[draws].sum(axis=1), [0.025, 0.975])
     spread = (float(low), float(high)) if len(sizes) > 1 else None
-    return Figures(float(covered.mean()), spread, float((upper - lower).mean()), len(truth))
+    return Figures(
+        float(covered.mean()), spread, float((upper - lower).mean()), len(truth), float(covered[sampled].mean())
+    )
+
+
+class Governed(NamedTuple):
+    """Shares of all frames."""
+
+    slowed: float
+    """Those whose lower bound calls for less than full speed, while the robot is not locked."""
+    locked: float
 
 
 class Evaluation:
-    """Holds one row for each published pair that has a label."""
+    """Holds one row for each published pair that has a label. Only those of OK frames are scored."""
 
     def __init__(self, tables: CascadeTables, scenes: Sequence[Scene]) -> None:
         self.tables, self.scenes = tables, scenes
@@ -52,11 +73,19 @@ class Evaluation:
         ]
         self.trial, self.scene, self.stretch, self.match_rank, status = np.array(columns)[self._labelled].T
         self.flagged = status != Status.OK
+        if self.flagged.all():
+            cause = Counter(trial.overlaps.cause for _, trial in self.trials).most_common(1)[0][0]
+            raise DataError(f"no labelled frame is OK, so there is no interval to score: {cause}")
+        self._sampled = np.zeros(len(self.truth), bool)
+        for match_rank in np.unique(self.match_rank):
+            rows = np.flatnonzero((self.match_rank == match_rank) & ~self.flagged)
+            self._sampled[rows[spread_over_stretches(self.stretch[rows].tolist())]] = True
         self.prediction = Prediction(*self._rows([trial.overlaps.prediction for _, trial in self.trials]))
 
     @property
     def error(self) -> NDArray[Any]:
-        return np.abs(self.prediction.point - self.truth)
+        """The absolute error of each pair of an OK frame."""
+        return np.abs(self.prediction.point - self.truth)[~self.flagged]
 
     def bounds(self, method: str, coverage: float) -> NDArray[Any]:
         """Give the lower and upper bounds, as the calibration node would publish them."""
@@ -71,21 +100,40 @@ class Evaluation:
         return IntervalMaker(self.tables, coverage=coverage).shortage(int(self.match_rank.max()) + 1)
 
     def score(self, bounds: NDArray[Any], *, best: bool = False, scene: int | None = None) -> Figures | None:
-        """Measure the coverage and width of the chosen pairs, or give None if none has a label."""
-        rows = (self.match_rank == 0) if best else np.ones(len(self.match_rank), bool)
+        """Measure the coverage and width of the chosen pairs of OK frames, or give None if none has a label."""
+        rows = ~self.flagged & ((self.match_rank == 0) if best else True)
         if scene is not None:
             rows &= self.scene == scene
-        return figures(self.truth[rows], bounds[0, rows], bounds[1, rows], self.stretch[rows]) if rows.any() else None
+        return (
+            figures(*(each[rows] for each in (self.truth, *bounds, self.stretch, self._sampled)))
+            if rows.any()
+            else None
+        )
 
     def costs(self, method: str, coverage: float) -> dict[str, float] | None:
-        """Give the mean width that each module adds before clipping, or None if the tables are too small."""
+        """Give the mean width that each module accounts for, or None if the tables are too small."""
         maker = IntervalMaker(self.tables, method, coverage)
         if maker.shortage(self.match_rank.max() + 1):
             return None
-        margins = np.array([(each.margin.overall, each.margin.upstream) for each in maker.calibrators])
-        overall, upstream = 2 * margins[self.match_rank].mean(axis=0)
-        band = self.prediction.upper - self.prediction.lower if maker.calibrators[0].method.uses_quantiles else 0
-        return {"encoder": float(upstream), "head": float(np.mean(band) + overall - upstream)}
+        overall, upstream = np.array([(each.margin.overall, each.margin.upstream) for each in maker.calibrators]).T
+        whole, head = (
+            float(np.ptp(maker.widen(self.prediction, margins[self.match_rank]), axis=0)[~self.flagged].mean())
+            for margins in (overall, overall - upstream)
+        )
+        return {"encoder": whole - head, "head": head}
+
+    def governed(self, coverage: float, scene: int | None = None) -> Governed:
+        """Play the drives to a governor with the default rule. A gap in the stamps is not taken for a silent camera."""
+        maker, rule, slowed, locked = IntervalMaker(self.tables, coverage=coverage), Rule(), [], []
+        for each in self.scenes if scene is None else [self.scenes[scene]]:
+            governor, stamps = Governor(rule), [stamp for stamp, _ in each.drive]
+            times = (np.diff(stamps, prepend=stamps[0]) / 1e9).clip(0, _MAX_PERIOD).cumsum()
+            for now, (_, overlaps) in zip(times, each.drive, strict=True):
+                intervals = maker.bound(overlaps)
+                governor.observe(now, float(intervals.lower[0]) if intervals.status == Status.OK else None)
+                locked.append(governor.locked)
+                slowed.append(not governor.locked and speed_percent(rule, intervals.lower[0]) < 100)
+        return Governed(float(np.mean(slowed)), float(np.mean(locked)))
 
     def _rows(self, per_trial: list[Any]) -> NDArray[Any]:
         return np.concatenate(per_trial, axis=1)[:, self._labelled]

@@ -9,8 +9,9 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from cascade_cp_ros.errors import CascadeError, ModelError
+from cascade_cp_ros.model.backbone import IMAGE_SIZE, load_backbone
 from cascade_cp_ros.model.devices import SUITED_PRECISION, working_device
-from cascade_cp_ros.model.dinov2 import IMAGE_SIZE, build_encoder, download_backbone, has_neck
+from cascade_cp_ros.model.dinov2 import build_encoder, has_neck
 from cascade_cp_ros.model.folder import PROBE_TOLERANCE, Deployment, Model
 from cascade_cp_ros.model.shipped import INT8_ENCODER, INT8_UPSTREAM
 from cascade_cp_ros.model.tables import ModuleTables
@@ -27,7 +28,7 @@ def built_in_encoder(weights: Path, precision: str, samples: Samples | None = No
         if (weights / INT8_ENCODER).exists():
             return (weights / INT8_ENCODER).read_bytes()
         images = (samples or shipped_samples()).rounding_pixels(IMAGE_SIZE)
-    return build_encoder(download_backbone(), np.load(weights / "neck.npz"), precision, images)
+    return build_encoder(load_backbone(weights), np.load(weights / "neck.npz"), precision, images)
 
 
 def _read_graph(path: Path) -> bytes:
@@ -53,9 +54,7 @@ def _has_reference_of(tables: ModuleTables, model: Model) -> bool:
 def _adopt_downstream(draft: ModelDraft, weights: Path) -> None:
     tables = ModuleTables.load(weights / "downstream.npz")
     if not _has_reference_of(tables, draft.model):
-        raise ModelError(
-            f"the downloaded backbone is not the one that {weights} was trained on; run `cascade-cp train head`"
-        )
+        raise ModelError(f"the backbone is not the one that {weights} was trained on; run `cascade-cp train head`")
     draft.set_tables("downstream", "cpu", replace(tables, reference=draft.model.fingerprint))
 
 
@@ -74,17 +73,14 @@ def _adopt_upstream(draft: ModelDraft, deployment: Deployment, weights: Path) ->
 
 
 def _deployed_encoder(
-    model: Model, weights: Path, device: str, precision: str | None, own: Path | None
+    model: Model, weights: Path, device: str, precision: str | None, *, keep: bool
 ) -> tuple[str, bytes]:
-    """Give its precision and its graph."""
-    if own is not None:
-        return precision or "own", _read_graph(own)
-    built_in = precision != "fp32" and has_neck(model.reference_path, np.load(weights / "neck.npz"))
-    if built_in:
+    """Give its precision and its graph. With `keep`, the model's own encoder still suits its reference."""
+    # Another encoder, or another rounding of it, would not fit the upstream table, which may be the site's.
+    if keep and device in model.precisions and precision in (None, model.precisions[device]):
+        return model.precisions[device], model.encoder_path(device).read_bytes()
+    if precision != "fp32" and has_neck(model.reference_path, np.load(weights / "neck.npz")):
         precision = precision or SUITED_PRECISION[device]
-        if model.precisions.get(device) == precision:
-            # Another rounding would not fit the upstream table, which may be the site's.
-            return precision, model.encoder_path(device).read_bytes()
         return precision, built_in_encoder(weights, precision)
     if precision not in (None, "fp32"):
         raise ModelError(
@@ -132,7 +128,10 @@ def export(
         device = working_device(device, draft.model.head_path)
         if base is None and reference is None and head is None:
             _adopt_downstream(draft, weights)
-        draft.set_encoder(device, *_deployed_encoder(draft.model, weights, device, precision, encoder))
+        if encoder is None:
+            draft.set_encoder(device, *_deployed_encoder(draft.model, weights, device, precision, keep=not reference))
+        else:
+            draft.set_encoder(device, precision or "own", _read_graph(encoder))
         deployment = draft.model.deploy(device)
         if not _has_upstream(deployment):
             _adopt_upstream(draft, deployment, weights)

@@ -1,122 +1,119 @@
-"""Measures one module's tables, on the pairs that the perception node would publish."""
+"""Measures one module's tables, on the pairs that the perception node would publish as OK."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import count, groupby, islice, pairwise
-from typing import Any
+from itertools import count, islice, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cascade_cp_ros.conformal import Prediction, Table
-from cascade_cp_ros.errors import DataError, ImageError
+from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.folder import Deployment, Model
 from cascade_cp_ros.model.networks import Encoded
 from cascade_cp_ros.model.tables import ModuleTables
-from cascade_cp_ros.offline.labels import check_agreement, overlap
+from cascade_cp_ros.offline.labels import NEEDS, check_agreement, check_same_world
+from cascade_cp_ros.offline.queries import Drive, Query, Route
 from cascade_cp_ros.offline.recordings.frames import Frame
-from cascade_cp_ros.offline.views import Thinner, View
-from cascade_cp_ros.perception.appearance import change_between
-from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.pipeline import match
+from cascade_cp_ros.offline.teaching import TaughtRoute
+from cascade_cp_ros.offline.views import VIEWS_A_STRETCH, Thinner, View, spread_over_stretches
 from cascade_cp_ros.perception.stretches import SAME_STRETCH
 from cascade_cp_ros.perception.uncertainty import Detector
+from cascade_cp_ros.settings import FALSE_ALARM_RATE
 
 SPACINGS = (2, 5, 10)
-"""Distinct views from one keyframe to the next. Users' maps differ, so several are mixed."""
-OFF_ROUTE_EVERY = 5
-"""One query in so many gets a map of the route's other half, as a robot that has strayed would."""
-QUERIES_A_STRETCH = 3
+"""Distinct views from one keyframe to the next, for a drive that is its own map. Users' maps differ, so these mix."""
+OFF_ROUTE_EVERY = 10
+"""One view in so many of such a drive gets a map of its other half, as a robot that has strayed would."""
 LEG = 1000
-"""Views held in memory at once. Each leg of a long route gets maps of its own."""
+"""Views held in memory at once. Each leg of a long drive gets maps of its own."""
 MIN_STRETCHES = 3
 MIN_OVERLAP = 0.25
-
-
-@dataclass(frozen=True)
-class _Query:
-    stretch: int
-    signals: tuple[float, float]
-    descriptor: NDArray[Any]
-    predicted: NDArray[Any]
-    target: NDArray[Any]
-    """Both are point, lower and upper, by match rank."""
+_RUN_UP = 10
+"""Views that the localiser is given before one that is measured."""
 
 
 class TableBuilder:
     """Measures the upstream tables of a deployment or, given none, the model's downstream tables."""
 
-    def __init__(self, model: Model, deployment: Deployment | None = None) -> None:
+    def __init__(
+        self, model: Model, deployment: Deployment | None = None, *, false_alarm_rate: float | None = FALSE_ALARM_RATE
+    ) -> None:
         self._model, self._deployment = model, deployment
         self._reference = model.reference()
-        self._picker = deployment.networks if deployment else self._reference
-        self.thinner = Thinner(self._picker, Detector(model.uncertainty_path), labelled=deployment is None)
-        self._queries: list[_Query] = []
+        self.picker = deployment or Deployment(model, self._reference, "")
+        """What the keyframes of a taught route must be encoded by."""
+        self.thinner = Thinner(
+            self.picker.networks,
+            Detector(model.uncertainty_path),
+            labelled=deployment is None,
+            false_alarm_rate=false_alarm_rate,
+        )
+        self._queries: dict[str, list[Query]] = defaultdict(list)
         self._agreements: list[float] = []
+        self._with_taught: list[float] = []
+        self._rules: dict[str, None] = {}
         self._turn = count()
 
-    def add(self, frames: Iterable[Frame]) -> None:
+    def add(self, frames: Iterable[Frame], taught: TaughtRoute | None = None, name: str = "") -> None:
+        """Measure one drive: as a second drive along the `taught` route or, with none, against its own views."""
+        if taught is not None and not len(taught.keyframes):
+            raise DataError("the taught route has no usable frame")
+        drive = self._drive(Route.taught(taught, self._reference)) if taught else None
         views = self.thinner.thin(frames)
         while leg := list(islice(views, LEG)):
-            self._queries += self._measure(leg)
+            self._queries[name] += self._second_drive(leg, drive) if drive else self._own_views(leg)
             surfaces = [view.surface for view in leg[::3] if view.surface is not None]
             self._agreements += [a.agreement(b) for a, b in pairwise(surfaces)]
 
     def tables(self, source: str, *, user_data: bool) -> ModuleTables:
-        self._check()
-        by_match_rank = []
-        for match_rank in range(max(query.predicted.shape[1] for query in self._queries)):
-            queries = [query for query in self._queries if match_rank < query.predicted.shape[1]]
-            predicted, target = np.array(
-                [(q.predicted[:, match_rank], q.target[:, match_rank]) for q in queries]
-            ).transpose(1, 2, 0)
-            stretches, features = (
-                [query.stretch for query in queries],
-                np.array([query.descriptor for query in queries]),
-            )
-            by_match_rank.append(
-                Table(Prediction(*predicted), Prediction(*target), stretches=stretches, features=features)
-            )
-        rule = (
-            f"a shortlist of {self._model.shortlist}, ranked by the head; a keyframe every "
-            f"{', '.join(map(str, SPACINGS))} distinct views, or closer on short routes; "
-            f"one frame in {OFF_ROUTE_EVERY} off the route; up to {QUERIES_A_STRETCH} frames a stretch"
-        )
-        deployed = self._deployment.fingerprint if self._deployment else ""
-        on_route = [query.signals for query in self._queries if query.target[0, 0] > SAME_STRETCH]
-        signals = np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2)
+        measured = [query for queries in self._queries.values() for query in queries]
+        kept = [query for query in measured if not query.flagged]
+        self._check(kept)
+        ranks = range(max(query.predicted.shape[1] for query in kept))
+        shortlist = f"a shortlist of {self._model.shortlist}, following the route"
+        rule = "; ".join([shortlist, *self._rules, f"up to {VIEWS_A_STRETCH} OK frames a stretch"])
+        # The drift monitors hear of flagged frames too, so those stay among their references.
+        on_route = [query.signals for query in measured if query.target[0, 0] > SAME_STRETCH]
         return ModuleTables(
-            by_match_rank, self._model.fingerprint, deployed, self._picker.probe(), rule, source, signals, user_data
+            [_table(_with_rank(kept, rank), rank) for rank in ranks],
+            self._model.fingerprint,
+            self._deployment.fingerprint if self._deployment else "",
+            self.picker.networks.probe(),
+            rule,
+            source,
+            np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2),
+            user_data,
+            recordings={name: [len(_with_rank(each, rank)) for rank in ranks] for name, each in self._queries.items()},
         )
 
-    def _measure(self, leg: list[View]) -> Iterator[_Query]:
-        @cache
-        def reference(index: int) -> Encoded:
-            return self._reference.encode(leg[index].pixels) if self._deployment else leg[index].encoded
+    def _drive(self, route: Route) -> Drive:
+        return Drive(route, self.picker.networks, self._reference)
 
-        @cache
-        def keyframes(members: range) -> KeyframeMap:
-            taught = KeyframeMap("")
-            for index in members:
-                taught.add(index, leg[index].encoded)
-            return taught
+    def _exact(self, leg: list[View]) -> Callable[[int], Encoded]:
+        if self._deployment is None:
+            return lambda index: leg[index].encoded
+        return cache(lambda index: self._reference.encode(leg[index].pixels))
 
-        for index in _spread_over_stretches(leg) if len(leg) > 1 else []:
-            view, taught = leg[index], keyframes(self._map_for(index, len(leg)))
-            try:
-                ranked, deployed = match(self._picker, taught, view.encoded)
-                chosen = [taught.stamps[keyframe] for keyframe in ranked]
-                exact = self._reference.compare(reference(index), np.array([reference(i).features for i in chosen]))
-            except ImageError:
-                continue
-            if view.surface is None:
-                predicted, target = np.array(deployed), np.array(exact)
-            else:
-                truth = [overlap(view.surface, surface) for i in chosen if (surface := leg[i].surface)]
-                predicted, target = np.array(exact), np.array(3 * [truth])
-            signals = view.epistemic, change_between(view.pixels, leg[chosen[0]].pixels)
-            yield _Query(view.stretch, signals, reference(index).descriptor, predicted, target)
+    def _second_drive(self, leg: list[View], drive: Drive) -> list[Query]:
+        self._rules["the keyframes of a taught route"] = None
+        queries = [query for _, query in drive.queries(leg, range(len(leg)), set(_asked(leg)), self._exact(leg))]
+        self._with_taught += [query.agreement for query in queries if query.agreement is not None]
+        return queries
+
+    def _own_views(self, leg: list[View]) -> list[Query]:
+        self._rules[
+            f"a keyframe every {', '.join(map(str, SPACINGS))} distinct views, or closer on short routes, "
+            f"and one frame in {OFF_ROUTE_EVERY} off the route"
+        ] = None
+        exact, by_map, queries = self._exact(leg), defaultdict[range, set[int]](set), dict[int, Query]()
+        for index in _asked(leg) if len(leg) > 1 else []:
+            by_map[self._map_for(index, len(leg))].add(index)
+        for members, asked in by_map.items():
+            passed = {before for index in asked for before in range(max(0, index - _RUN_UP), index + 1)}
+            drive = self._drive(Route.among(leg, members, exact))
+            queries.update(drive.queries(leg, sorted(passed.difference(members)), asked, exact))
+        return [queries[index] for index in sorted(queries)]
 
     def _map_for(self, query: int, views: int) -> range:
         """The views that are keyframes for this query: enough to fill a shortlist, and never itself."""
@@ -128,26 +125,43 @@ class TableBuilder:
         spacing = max(2, min(spacing, views // shortlist))
         return range(int(query % spacing == 0), views, spacing)
 
-    def _check(self) -> None:
+    def _check(self, kept: list[Query]) -> None:
         seen = self.thinner
         if seen.unusable == seen.frames:
             raise DataError(
                 f"none of the {seen.frames} frames is usable: each needs a valid image"
-                + ("" if self._deployment else ", a pose, and depth within 20 ms with at least 20% readings")
+                + ("" if self._deployment else f", {NEEDS}")
             )
-        if seen.stretches.count < MIN_STRETCHES or not self._queries:
+        if seen.stretches.count >= MIN_STRETCHES and seen.flagged == seen.views:
+            raise DataError(
+                f"all {seen.views} distinct views are UNFAMILIAR, so none would get an interval; check the camera or, "
+                "if the nodes run with detect_unfamiliar off, give --no-detect-unfamiliar"
+            )
+        if seen.stretches.count < MIN_STRETCHES:
             raise DataError(
                 f"the robot stands still, or nearly: {seen.frames} frames show only {seen.stretches.count} "
                 "stretch(es) of route; record it driving"
             )
+        if not kept:
+            raise DataError("no frame could be measured: each is a keyframe itself, or its match has no label")
         check_agreement(self._agreements)
-        if np.median([query.target[0].max() for query in self._queries]) < MIN_OVERLAP:
-            raise DataError("hardly any two views overlap; record a continuous drive, at a higher frame rate")
+        check_same_world(self._with_taught)
+        if np.median([query.target[0].max() for query in kept]) < MIN_OVERLAP:
+            raise DataError(
+                "hardly any view overlaps with a keyframe; record a continuous drive at a higher frame rate and, "
+                "with --taught or --map, along that route"
+            )
 
 
-def _spread_over_stretches(leg: list[View]) -> Iterator[int]:
-    """A few views of each stretch, so that a slow stretch counts for no more than a quick one."""
-    for _, group in groupby(range(len(leg)), key=lambda index: leg[index].stretch):
-        members = list(group)
-        taken = min(len(members), QUERIES_A_STRETCH)
-        yield from (members[(2 * i + 1) * len(members) // (2 * taken)] for i in range(taken))
+def _asked(leg: list[View]) -> list[int]:
+    return spread_over_stretches([view.stretch for view in leg])
+
+
+def _with_rank(queries: list[Query], rank: int) -> list[Query]:
+    return [query for query in queries if not query.flagged and rank < query.predicted.shape[1]]
+
+
+def _table(queries: list[Query], rank: int) -> Table:
+    predicted, target = np.array([(q.predicted[:, rank], q.target[:, rank]) for q in queries]).transpose(1, 2, 0)
+    stretches, features = [query.stretch for query in queries], np.array([query.descriptor for query in queries])
+    return Table(Prediction(*predicted), Prediction(*target), stretches=stretches, features=features)

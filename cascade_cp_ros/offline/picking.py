@@ -6,9 +6,7 @@ from typing import NamedTuple
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.recordings.frames import Frame
 from cascade_cp_ros.offline.views import Thinner
-from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.uncertainty import Detector
-from cascade_cp_ros.settings import FALSE_ALARM_RATE
 
 
 class Pick(NamedTuple):
@@ -23,11 +21,10 @@ def pick_frames(deployment: Deployment, frames: Iterable[Frame], count: int) -> 
 
     UNFAMILIAR frames are left out: their intervals are withheld whatever is learnt of them.
     """
-    detector = Detector(deployment.model.uncertainty_path)
-    thinner = Thinner(deployment.networks, detector, labelled=False)
-    threshold, picks = detector.threshold(FALSE_ALARM_RATE), dict[int, Pick]()
+    thinner = Thinner(deployment.networks, Detector(deployment.model.uncertainty_path), labelled=False)
+    picks: dict[int, Pick] = {}
     for view in thinner.thin(frames):
-        if not flag(view.pixels, view.epistemic, threshold):
+        if not view.flagged:
             pick = Pick(view.epistemic, thinner.frames - 1, view.stamp)
             picks[view.stretch] = max(pick, picks.get(view.stretch, pick))
     return sorted(picks.values(), reverse=True)[:count]

@@ -1,22 +1,22 @@
 """An evaluation as a table of text, and as one HTML file that needs nothing else."""
 
 import base64
-import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Template
-from matplotlib.figure import Figure
 
 from cascade_cp_ros.conformal import METHODS
+from cascade_cp_ros.model.tables import WHOLE_PICTURE
+from cascade_cp_ros.offline import plots
 from cascade_cp_ros.offline.evaluation import Evaluation, Figures
 from cascade_cp_ros.outputs import FileKind
 from cascade_cp_ros.settings import METHOD
 
-TARGETS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MISSES = 8
 COLUMNS = ("Coverage", "95% range", "Width", "Best: coverage", "95% range", "Width")
+VERDICT_COLUMNS = ("Coverage", "By stretch", "Width", "Best: coverage", "By stretch", "Width", "Slowed", "Locked")
 
 
 def _is_report(path: Path) -> bool:
@@ -48,37 +48,35 @@ def summary(evaluation: Evaluation) -> str:
     return (
         f"{len(evaluation.truth)} pairs from {len(evaluation.trials)} frames, in {len(set(evaluation.stretch))} "
         f"stretches of route. Mean absolute error {evaluation.error.mean():.3f}. "
-        f"{evaluation.flagged.mean():.1%} of pairs are flagged, and count at width 1."
+        f"{evaluation.flagged.mean():.1%} of pairs are of frames that are not OK, and are not scored."
     )
+
+
+def verdict_rows(evaluation: Evaluation, default: Evaluation | None, coverage: float) -> list[list[str]]:
+    """Give a row of text for the default method under each set of tables: their name, then `VERDICT_COLUMNS`."""
+    rows = []
+    for name, each in [("site's", evaluation), ("default", default)] if default else [("model's", evaluation)]:
+        bounds, cells = each.bounds(METHOD, coverage), []
+        for score in (each.score(bounds), each.score(bounds, best=True)):
+            cells += [f"{x:.3f}" for x in (score.coverage, score.by_stretch, score.width)] if score else 3 * ["-"]
+        rows.append([name, *cells, *(f"{share:.1%}" for share in each.governed(coverage))])
+    return rows
+
+
+def notes(evaluation: Evaluation) -> list[str]:
+    """Say what makes these figures mean less than they seem to."""
+    downstream, found = evaluation.tables.downstream, []
+    if seen := sorted({Path(scene.name).name for scene in evaluation.scenes} & downstream.recordings.keys()):
+        found.append(
+            f"The downstream table holds data named {', '.join(seen)}. If it is the same, this is no fair test."
+        )
+    if downstream.definition != WHOLE_PICTURE:
+        found.append(f"The downstream table counts only {downstream.definition}; run `calibrate downstream` again.")
+    return found
 
 
 def _inline(data: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
-def _curves(evaluation: Evaluation) -> str:
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    axes = figure.subplots(2, 2, sharex=True, sharey="row")
-    for method in METHODS:
-        bounds = [evaluation.bounds(method, target) for target in TARGETS]
-        style: dict[str, Any] = {"label": method, "marker": ".", "linewidth": 2.5 if method == METHOD else 1}
-        for column, best in enumerate((False, True)):
-            scores = [score for each in bounds if (score := evaluation.score(each, best=best))]
-            targets = TARGETS[: len(scores)]
-            (line,) = axes[0, column].plot(targets, [score.coverage for score in scores], **style)
-            axes[1, column].plot(targets, [score.width for score in scores], **style)
-            if method == METHOD and (ranges := [score.coverage_range for score in scores if score.coverage_range]):
-                axes[0, column].fill_between(targets, *np.transpose(ranges), color=line.get_color(), alpha=0.15)
-    for column, title in enumerate(("All published pairs", "Best match alone")):
-        axes[0, column].plot([0.5, 1], [0.5, 1], "k--", linewidth=1, label="target")
-        axes[0, column].set_title(title)
-        axes[1, column].set(xlabel="Target coverage", ylim=(0, 1.03))
-    axes[0, 0].set_ylabel("Measured coverage")
-    axes[1, 0].set_ylabel("Mean width")
-    axes[1, 0].legend(*axes[0, 0].get_legend_handles_labels())
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return _inline(picture.getvalue(), "png")
 
 
 def _misses(evaluation: Evaluation, coverage: float) -> list[dict[str, Any]]:
@@ -102,7 +100,8 @@ def _misses(evaluation: Evaluation, coverage: float) -> list[dict[str, Any]]:
     return misses
 
 
-def html_report(evaluation: Evaluation, coverage: float, model: str) -> str:
+def html_report(evaluation: Evaluation, default: Evaluation | None, coverage: float, model: str) -> str:
+    """Give the page. `default` holds the same scenes under the default tables, if the model has the site's."""
     scenes = {"All scenes": None} if len(evaluation.scenes) > 1 else {}
     template = Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
     return template.render(
@@ -117,7 +116,18 @@ def html_report(evaluation: Evaluation, coverage: float, model: str) -> str:
             (name, method_rows(evaluation, coverage, number))
             for name, number in [*scenes.items(), *((scene.name, i) for i, scene in enumerate(evaluation.scenes))]
         ],
-        curves=_curves(evaluation),
+        curves=_inline(plots.curves(evaluation), "png"),
+        notes=notes(evaluation),
+        routes=[
+            (
+                scene.name,
+                _inline(plots.route(evaluation, number, coverage), "png"),
+                evaluation.governed(coverage, number),
+            )
+            for number, scene in enumerate(evaluation.scenes)
+        ],
+        verdict_columns=VERDICT_COLUMNS,
+        verdicts=verdict_rows(evaluation, default, coverage),
         costs={method: evaluation.costs(method, coverage) for method in ("band", "set")},
         misses=_misses(evaluation, coverage),
     )

@@ -1,17 +1,19 @@
 """Teaches a map from a recording."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
+from pathlib import Path
 
-from cascade_cp_ros.errors import ImageError
+from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.model.folder import Deployment
-from cascade_cp_ros.offline.labels import MAX_WIDTH, Surface
-from cascade_cp_ros.offline.recordings.frames import Frame
+from cascade_cp_ros.offline.labels import MAX_WIDTH, NEEDS, Surface, check_agreement
+from cascade_cp_ros.offline.recordings.frames import Frame, Recording
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.teaching import KeyframeSelector
+from cascade_cp_ros.progress import progress
 
 
 @dataclass(frozen=True)
@@ -40,4 +42,24 @@ def teach(
                 route.surfaces.append(Surface.of(frame, label_width))
         except ImageError as error:
             route.skipped[str(error)] += 1
+    return route
+
+
+def teach_labelled(
+    deployment: Deployment, taught: Recording, later: Sequence[Recording], *, every: int | None, overlap: float
+) -> TaughtRoute:
+    """Teach from RGB-D data as `cascade-cp teach` would, so that the `later` drives can be labelled against it."""
+    for recording in later:
+        if Path(recording.name).resolve() == Path(taught.name).resolve():
+            raise DataError(f"{taught.name} is the taught drive, whose frames match themselves; give a later one")
+        if taught.world and recording.world and recording.world != taught.world:
+            raise DataError(
+                f"the poses of {recording.name} are in the frame {recording.world!r}, but those of {taught.name} are "
+                f"in {taught.world!r}; both drives need the same world frame, so choose it with --pose-topic"
+            )
+    route = teach(deployment, progress(taught, "Teaching"), every=every or 1, overlap=None if every else overlap)
+    surfaces = [surface for surface in route.surfaces if surface]
+    if not surfaces:
+        raise DataError(f"{taught.name} gives no keyframe with a label: each needs a valid image, {NEEDS}")
+    check_agreement([a.agreement(b) for a, b in pairwise(surfaces)])
     return route

@@ -87,7 +87,7 @@ def test_downstream_is_the_same_from_a_folder_and_from_a_bag(frames, tmp_path):
         tables.append(Model.open(Path(f"{data}-model")).load_tables("downstream", "cpu").by_match_rank[0])
     assert np.array_equal(tables[0].predicted, tables[1].predicted)
     assert np.allclose(tables[0].target, tables[1].target, atol=0.005)
-    assert np.abs(tables[0].predicted.point - tables[0].target.point).mean() < 0.1
+    assert np.abs(tables[0].predicted.point - tables[0].target.point).mean() < 0.05
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
@@ -138,7 +138,8 @@ def test_evaluate_writes_one_file_in_which_names_stay_text(tum, tmp_path):
     output = cascade_cp("evaluate", scene, tum, "-o", tmp_path / "report.html", "--every", 6, *CPU)
     assert "500 pairs from 100 frames" in output
     coverage, _, width = next(line for line in output.splitlines() if "band" in line).split()[1:4]
-    assert float(coverage) > 0.8 > float(width)
+    assert float(coverage) >= 0.9
+    assert float(width) < 0.3
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;[red]x" in page
     assert "<script" not in page

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub.constants import HF_HOME
 
 from cascade_cp_ros.model.shipped import INT8_UPSTREAM, SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
@@ -36,8 +35,7 @@ def machine(tmp_path):
             hub.accept()
 
 
-def test_first_use_and_calibration_need_no_renderer_and_leave_only_the_model(machine, deployment, tum, tmp_path):
-    machine["env"]["HF_HOME"] = HF_HOME  # Where `deployment` has put the backbone.
+def test_first_use_and_calibration_need_no_renderer_and_no_download_and_leave_only_the_model(machine, tum, tmp_path):
     assert "coverage 0.99: served" in cascade_cp_without(WORKSHOP, "inspect", *CPU, **machine)
     for module in ("upstream", "downstream"):
         assert "Read 60 frames" in cascade_cp_without(WORKSHOP, "calibrate", module, tum, "-o", module, **machine)
@@ -59,13 +57,13 @@ def test_a_users_own_model_is_exported_with_no_download(machine, tmp_path):
     assert not list((tmp_path / "home").iterdir())
 
 
-@pytest.mark.parametrize("difference", ["arithmetic", "weights of 0.1.0"])
+@pytest.mark.parametrize("difference", ["arithmetic", "no INT8 encoder"])
 def test_the_upstream_table_is_measured_where_the_shipped_one_does_not_serve(difference, tmp_path, monkeypatch):
     samples, weights = shipped_samples(), shutil.copytree(SHIPPED, tmp_path / "weights")
     monkeypatch.setattr(export, "shipped_samples", lambda: samples._replace(upstream=samples.upstream[:2]))
     tables = ModuleTables.load(weights / INT8_UPSTREAM)
     replace(tables, probes=tables.probes + 0.03).save(weights / INT8_UPSTREAM)
-    for path in weights.glob("*-cpu.*") if difference == "weights of 0.1.0" else []:
+    for path in weights.glob("*-cpu.*") if difference == "no INT8 encoder" else []:
         path.unlink()
     model = export.export(tmp_path / "model", weights, device="cpu")
     assert (model.precisions, model.deploy().checked_tables().upstream.source) == ({"cpu": "int8"}, "2 rendered rooms")

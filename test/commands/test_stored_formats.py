@@ -20,6 +20,12 @@ def test_a_format_1_map_and_model_give_the_answers_that_they_gave(tmp_path):
         assert now == then
 
 
+def test_inspect_says_that_a_format_1_table_has_the_old_definition():
+    output = cascade_cp("inspect", STORED / "model", "--device", "cpu")
+    assert "overlap is a share of the pixels with a depth reading" in output
+    assert "calibrate downstream" in output
+
+
 def test_a_format_1_map_is_encoded_again_with_its_stamps_and_poses(tmp_path):
     cascade_cp("teach", MAP, "-o", tmp_path / "new.map", "--device", "cpu")
     keyframes = KeyframeMap.open(tmp_path / "new.map")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cascade_cp_ros.offline.labels import Surface, overlap
+from cascade_cp_ros.offline.labels import Surface, overlap, shift
 from cascade_cp_ros.offline.recordings.frames import Depth, Frame, Intrinsics
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.poses import Trajectory
@@ -38,14 +38,29 @@ def test_pixels_without_a_reading_count_as_seen():
     assert overlap(wall(2), wall(left_half(0, 2))) == 1
 
 
+def test_overlap_is_a_share_of_the_whole_picture_whatever_the_depth_sensor_misses():
+    blind_border = np.where((np.arange(100) < 20) | (np.arange(100) >= 90), 0, 2)
+    assert overlap(wall(blind_border), wall(blind_border, x=0.5)) == pytest.approx(0.75)
+
+
+def test_a_hole_takes_the_nearest_reading():
+    assert list(wall([*45 * [1], *10 * [0], *45 * [3]]).metres[0, 48:52]) == [1, 1, 3, 3]
+
+
+def test_the_shift_is_positive_when_the_robot_should_turn_right():
+    assert shift(wall(2, x=-0.5), wall(2)) == pytest.approx(0.25)
+    assert shift(wall(2), wall(2, x=-0.5)) == pytest.approx(-0.25)
+    assert shift(wall(2), wall(2, x=1.7)) is None
+
+
 def test_a_frame_with_few_readings_has_no_label():
     def surface(columns):
         return Surface.of(
             Frame(0, None, np.eye(4), Depth(np.tile(np.float32(np.arange(100) < columns), (10, 1)), LENS))
         )
 
-    assert surface(19) is None
-    assert surface(20) is not None
+    assert surface(39) is None
+    assert surface(40) is not None
 
 
 def test_poses_are_interpolated_but_not_across_a_gap():
