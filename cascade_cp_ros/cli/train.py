@@ -1,8 +1,9 @@
 """The commands that train: the head, and a speed policy."""
 
 from enum import Enum
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
@@ -10,7 +11,10 @@ from cascade_cp_ros.cli import options
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.outputs import check_output
 
-app = Typer(help="Train the head, or a speed policy, on rendered rooms.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from cascade_cp_ros.training.default_tables import RealData
+
+app = Typer(help="Train the head, or a speed policy, in rendered places.", no_args_is_help=True)
 
 _PANORAMAS = Option(help="A folder of equirectangular .jpg interiors.", exists=True, file_okay=False)
 _FURNITURE = Option(help="A folder of .gltf furniture.", exists=True, file_okay=False)
@@ -22,22 +26,82 @@ class Learner(str, Enum):
     df2 = "df2"
 
 
+Weights = Annotated[Path, Option("--output", "-o", help="The folder of weights to write, for `export --weights`.")]
+Worlds = Annotated[
+    list[Path] | None,
+    Option("--world", help="A .glb building to drive through. Repeatable.", exists=True, dir_okay=False),
+]
+Real = Annotated[
+    list[Path] | None,
+    Option("--real", help="RGB-D data with poses, for the downstream table alone. Repeatable."),
+]
+Revisit = Annotated[
+    tuple[Path, Path] | None,
+    Option(help="The same for a taught drive and a second one, in one world frame.", metavar="TAUGHT REPEATED"),
+]
+Effort = Annotated[
+    float, Option(help="Scales the places and the steps. 1 makes the shipped weights.", min=0.001, max=100)
+]
+
+
+def _real_data(real: list[Path] | None, revisit: tuple[Path, Path] | None) -> "RealData":
+    from cascade_cp_ros.offline.recordings.frames import ReadOptions
+    from cascade_cp_ros.offline.recordings.sources import open_recording
+    from cascade_cp_ros.training.default_tables import RealData
+
+    opened = partial(open_recording, options=ReadOptions(labelled=True))
+    names = [path.name for path in [*(real or []), *(revisit or ())[1:]]]
+    if len(set(names)) < len(names):
+        raise CascadeError("the table knows real recordings by their names, so no two may share one")
+    return RealData(
+        [opened(path) for path in real or []], (opened(revisit[0]), opened(revisit[1])) if revisit else None
+    )
+
+
 @app.command()
 def head(
     panoramas: Annotated[Path, _PANORAMAS],
     furniture: Annotated[Path, _FURNITURE],
-    output: Annotated[Path, Option("--output", "-o", help="The folder of weights to write, for `export --weights`.")],
-    effort: Annotated[
-        float, Option(help="Scales the rooms and the steps. 1 makes the shipped weights.", min=0.001, max=100)
-    ] = 1.0,
+    output: Weights,
+    worlds: Worlds = None,
+    real: Real = None,
+    revisit: Revisit = None,
+    effort: Effort = 1.0,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train the head and its SDE-Net, and measure the downstream table on other rooms."""
+    """Train the head and its SDE-Net on rendered places, and measure both tables on others."""
     from cascade_cp_ros.simulation.rooms.assets import load_assets
     from cascade_cp_ros.training import train as training
 
-    check_output(output, training.WEIGHTS_FOLDER, inputs=[panoramas, furniture], overwrite=overwrite)
-    training.train(output, *load_assets(panoramas, furniture), training.Recipe().scaled(effort), overwrite=overwrite)
+    inputs = [panoramas, furniture, *(worlds or []), *(real or []), *(revisit or ())]
+    check_output(output, training.WEIGHTS_FOLDER, inputs=inputs, overwrite=overwrite)
+    assets, recipe = load_assets(panoramas, furniture, worlds or []), training.Recipe().scaled(effort)
+    training.train(output, *assets, _real_data(real, revisit), recipe, overwrite=overwrite)
+    print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")
+
+
+@app.command()
+def tables(
+    panoramas: Annotated[Path, _PANORAMAS],
+    furniture: Annotated[Path, _FURNITURE],
+    output: Weights,
+    weights: Annotated[Path | None, Option(help="A folder of weights.", show_default="the shipped weights")] = None,
+    worlds: Worlds = None,
+    real: Real = None,
+    revisit: Revisit = None,
+    effort: Effort = 1.0,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Do only the last step of `train head` again: measure the tables that go with a folder of weights."""
+    from cascade_cp_ros.model.shipped import SHIPPED
+    from cascade_cp_ros.simulation.rooms.assets import load_assets
+    from cascade_cp_ros.training import train as training
+
+    source = weights or SHIPPED
+    inputs = [source, panoramas, furniture, *(worlds or []), *(real or []), *(revisit or ())]
+    check_output(output, training.WEIGHTS_FOLDER, inputs=inputs, overwrite=overwrite)
+    (_, held_out), recipe = load_assets(panoramas, furniture, worlds or []), training.Recipe().scaled(effort)
+    training.measure_again(output, source, held_out, _real_data(real, revisit), recipe, overwrite=overwrite)
     print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")
 
 

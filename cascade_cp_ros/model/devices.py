@@ -48,7 +48,7 @@ def engine_folder(graph: Path) -> Path:
     return cache_folder() / "engines" / digest.hexdigest()[:16]
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     """Left to choose, ONNX Runtime pins threads to cores, where the robot's other processes hold them up."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, MAX_THREADS)
@@ -68,7 +68,7 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
             f"cannot use {device}: this ONNX Runtime build lacks it; install onnxruntime-gpu in its place"
         )
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or _usable_cores()
+    options.intra_op_num_threads = threads or usable_cores()
     options.log_severity_level = 4
     # Threads spin between operators, which is fast, but sleep between frames.
     options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -1,56 +1,28 @@
-"""Writes the encoder as an ONNX graph, straight from DINOv2's published weights.
+"""Writes the encoder as an ONNX graph, straight from the backbone's weights.
 
 Writing the graph directly needs no torch, folds every constant scale into a weight, and lets
 each precision use the operators that suit it.
 """
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import onnx
 import onnxruntime
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from safetensors.numpy import load_file
 
 from cascade_cp_ros.arrays import Pixels
-from cascade_cp_ros.errors import ModelError
+from cascade_cp_ros.model.backbone import COLUMNS, HEADS, IMAGE_SIZE, PATCH, ROWS, WIDTH, Weights
 from cascade_cp_ros.model.quantisation import Quantised, quantise
 
-BACKBONE = "facebook/dinov2-small"
-_BACKBONE_FILE = "model.safetensors"
-ROWS, COLUMNS, PATCH = 10, 14, 14
-IMAGE_SIZE = (COLUMNS * PATCH, ROWS * PATCH)
-WIDTH, HEADS = 384, 6
-TAPS = (2, 4, 6)
-"""The blocks whose patch tokens make the features. Later blocks are left out."""
 PIXEL_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 PIXEL_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 _CONTRIB = "com.microsoft"
 """ONNX Runtime's own operators."""
-
-Weights = Mapping[str, NDArray[Any]]
-
-
-def download_backbone() -> Weights:
-    """Load DINOv2's weights. Once they are in the Hub's cache, nothing is asked of the network."""
-    cached = try_to_load_from_cache(BACKBONE, _BACKBONE_FILE)
-    if isinstance(cached, str):
-        return load_file(cached)
-    print(f"Downloading {BACKBONE} (88 MB) from huggingface.co, once", file=sys.stderr)
-    try:
-        return load_file(hf_hub_download(BACKBONE, _BACKBONE_FILE))
-    except OSError as error:
-        raise ModelError(
-            f"cannot download {BACKBONE} from huggingface.co ({error}); on a machine that can, "
-            "run `cascade-cp export -o MODEL` and copy the folder here"
-        ) from error
 
 
 class _Graph:
@@ -131,15 +103,11 @@ def _embed(graph: _Graph, weights: Weights) -> str:
     """Pixels to tokens, with the colour normalisation folded into the patch weights."""
     kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(0, 2, 3, 1) / PIXEL_STD
     bias = weights["embeddings.patch_embeddings.projection.bias"] - (kernel * PIXEL_MEAN).sum(axis=(1, 2, 3))
-    positions = weights["embeddings.position_embeddings"][0]
-    side = round(np.sqrt(len(positions) - 1))
-    planes = positions[1:].T.reshape(WIDTH, side, side)
-    grid = np.stack([cv2.resize(plane, (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC) for plane in planes], -1)
 
     patches = graph.op("Reshape", graph.op("Cast", "image", to=TensorProto.FLOAT), [ROWS, PATCH, COLUMNS, 3 * PATCH])
     patches = graph.op("Reshape", graph.op("Transpose", patches, perm=[0, 2, 1, 3]), [1, ROWS * COLUMNS, -1])
-    tokens = graph.exact_linear(patches, kernel.reshape(WIDTH, -1) / 255, bias + grid.reshape(-1, WIDTH))
-    return graph.op("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+    tokens = graph.exact_linear(patches, kernel.reshape(WIDTH, -1) / 255, bias + weights["positions"])
+    return graph.op("Concat", weights["class_token"], tokens, axis=1)
 
 
 def _block(graph: _Graph, weights: Weights, index: int, x: str) -> str:
@@ -163,9 +131,9 @@ def _block(graph: _Graph, weights: Weights, index: int, x: str) -> str:
 
 def _tokens(graph: _Graph, backbone: Weights) -> str:
     x, taps = _embed(graph, backbone), []
-    for index in range(max(TAPS)):
+    for index in range(max(backbone["taps"])):
         x = _block(graph, backbone, index, x)
-        if index + 1 in TAPS:
+        if index + 1 in backbone["taps"]:
             taps.append(graph.normalise(x))
     return graph.op("Slice", graph.op("Concat", *taps, axis=2), [1], [1 + ROWS * COLUMNS], [1], name="tokens")
 
@@ -185,7 +153,7 @@ def build_encoder(backbone: Weights, neck: Weights | None, precision: str, image
     """
     graph = _Graph(precision, _linear_inputs(backbone, images) if images else ())
     tokens = _tokens(graph, backbone)
-    outputs = {tokens: [1, ROWS * COLUMNS, WIDTH * len(TAPS)]}
+    outputs = {tokens: [1, ROWS * COLUMNS, WIDTH * len(backbone["taps"])]}
     if neck is not None:
 
         def linear(x: str, name: str) -> str:

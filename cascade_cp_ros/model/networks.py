@@ -14,6 +14,7 @@ from cascade_cp_ros.errors import DeviceError, ImageError, ModelError
 from cascade_cp_ros.model.devices import open_session
 
 _NOT_FINITE = "the model's output is not finite for this frame"
+_SHIFT = ["shift", "shift_lower", "shift_upper"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ class Networks:
         if not np.isfinite(outputs).all():
             raise ImageError(_NOT_FINITE)
         return Prediction(*np.broadcast_to(outputs.clip(0, 1), (3, len(keyframes))))
+
+    def shifts(self, query: Encoded, keyframes: NDArray[Any]) -> Prediction | None:
+        """Estimate the shift from each keyframe, if the head gives one. Its quantiles are not calibrated."""
+        if not self._given.issuperset(_SHIFT):
+            return None
+        return Prediction(*np.array(self._run_head(query, keyframes, _SHIFT), np.float64))
 
     def shared_area(self, query: Encoded, keyframe: NDArray[Any]) -> NDArray[Any] | None:
         """Give two coarse masks, of the frame and of the keyframe, of what the other sees too."""

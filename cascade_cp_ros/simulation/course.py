@@ -106,6 +106,7 @@ def precompute_course(deployment: Deployment, assets: Assets, purpose: str, seed
         sights = []
         for speed in SPEEDS:
             image = RawImage.from_pixels(cv2.blur(picture, (round(speed * (3 + 12 * turn)), 1)))
+            pipeline.forget_place()  # The views are taken out of order, and any may follow any other.
             overlaps = pipeline.perceive(0, image)
             bounds = maker.bound(overlaps)
             interval = float(bounds.lower[0]), float(overlaps.prediction.point[0]), float(bounds.upper[0])

@@ -18,10 +18,11 @@ from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player
 from cascade_cp_ros.nodes.sandbox import sandbox
+from cascade_cp_ros.offline.labels import Surface
 from cascade_cp_ros.offline.recordings.frames import ReadOptions, Recording
 from cascade_cp_ros.offline.recordings.sources import open_recording
 from cascade_cp_ros.offline.teaching import teach
-from cascade_cp_ros.offline.trials import labelled_queries, true_overlaps
+from cascade_cp_ros.offline.trials import true_overlaps
 from cascade_cp_ros.outputs import FileKind, output_file
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
@@ -66,7 +67,7 @@ class DemoRun:
     arrivals: NDArray[Any]
     latencies: NDArray[Any]
     pairs: NDArray[Any]
-    """Columns: frame, rank, overlap, lower, upper, and the truth or NaN. Keyframes' own frames are left out."""
+    """Columns: frame, rank, overlap, lower, upper, and the truth or NaN. Only OK frames that are not keyframes."""
 
     def summary(self) -> str:
         _, match_rank, _, lower, upper, truth = self.pairs.T
@@ -130,8 +131,8 @@ def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoR
     }
     truths = {
         index: true_overlaps(surface, surfaces, [each.keyframe for each in answers[index][0].intervals])
-        for index, _, surface, _ in labelled_queries(recording, EVERY)
-        if index in answers
+        for index, frame in enumerate(recording)
+        if index in answers and (surface := Surface.of(frame))
     }
     pairs = [
         (
@@ -144,10 +145,13 @@ def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoR
         )
         for index, (message, _, _) in answers.items()
         for match_rank, each in enumerate(message.intervals)
-        if index % EVERY
+        if index % EVERY and message.status == Status.OK
     ]
-    if len(answers) < 2 or not pairs:
+    if len(answers) < 2:
         raise DataError(f"the nodes answered only {len(answers)} of {len(sent)} frames; try a lower --rate")
+    if not pairs:
+        causes = Counter(message.cause or "it is a keyframe" for message, _, _ in answers.values())
+        raise DataError(f"no frame got an interval that could be scored: {causes.most_common(1)[0][0]}")
     messages, latencies, arrivals = zip(*answers.values(), strict=True)
     title = f"{Path(recording.name).name}: {len(keyframes)} keyframes, {deployment}"
     statuses = Counter(Status(message.status).name for message in messages)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,13 @@ from cascade_cp_ros.offline.trials import true_overlaps
 from cascade_cp_ros.perception.appearance import SIZE, appearance
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import RawImage, decode
-from cascade_cp_ros.perception.pipeline import match
+from cascade_cp_ros.perception.localiser import Localiser
 from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.simulation.drives import Trip, render_drives
 from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.simulation.rooms.assets import Assets
+from cascade_cp_ros.simulation.rooms.paths import Offset
 from cascade_cp_ros.simulation.rooms.textures import snapshot
 from cascade_cp_ros.training.faults import collage, faulty, ordinary
 from cascade_cp_ros.training.fitting import export_onnx
@@ -31,7 +33,7 @@ from cascade_cp_ros.training.sde import SdeNet, fit_diffusion, fit_drift
 
 UNIT = 0.1
 """The net learns the head's error in this unit."""
-_FRAMES, _EVERY, _CAMERAS, _ROOMS_OF_VIEWS = 12, 3, 4, 8
+_CAMERAS, _ROOMS_OF_VIEWS = 4, 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,14 @@ class Examples:
 def _views(purpose: str, assets: Assets, rooms: int) -> list[Pixels]:
     """Frames of one room are alike, so a few come from each of many."""
     seeds = progress(range(30_000, 30_000 + _ROOMS_OF_VIEWS * rooms), "Rendering views")
-    frames = (frame for seed in seeds for frame in render_room(purpose, seed, frames=3, pace=0.6, assets=assets))
+    trip = Trip(taught_frames=1, repeated_frames=2, pace=1.5, offset=Offset(0.3, 12))
+    drives = (
+        chain(*render_drives(purpose, seed, trip, assets))
+        if seed % 2
+        else render_room(purpose, seed, frames=3, pace=0.6, assets=assets)
+        for seed in seeds
+    )
+    frames = chain.from_iterable(drives)
     return [picture for frame in frames if not flag(picture := decode(frame.image, SIZE))]
 
 
@@ -57,15 +66,16 @@ def _photograph(rng: np.random.Generator, assets: Assets) -> Pixels:
 
 def _labelled_pairs(deployment: Deployment, assets: Assets, rooms: int) -> tuple[Tensor, Tensor]:
     networks, pairs, errors = deployment.networks, list[NDArray[Any]](), list[float]()
-    for seed, pace in zip(progress(range(rooms), "Labelling pairs"), cycle((0.05, 0.12, 0.2, 0.3)), strict=False):
-        frames = list(render_room("training", 10_000 + seed, frames=_FRAMES, pace=pace, assets=assets))
-        taught = teach(deployment, frames, every=_EVERY)
-        keyframes, surfaces = taught.keyframes, taught.surfaces
-        for index, frame in enumerate(frames):
-            if index % _EVERY and len(keyframes) and (surface := Surface.of(frame)):
-                ranked, prediction = match(networks, keyframes, networks.encode(decode(frame.image, networks.size)))
-                pairs += list(evidence(appearance(decode(frame.image, SIZE)), prediction))
-                errors += list(true_overlaps(surface, surfaces, ranked) - prediction.point)
+    trip = Trip(taught_frames=8, repeated_frames=8, pace=0.25, offset=Offset(0.3, 12))
+    for seed in progress(range(rooms), "Labelling pairs"):
+        first, second = render_drives("training", 100_000 + seed, trip, assets)
+        taught = teach(deployment, first)
+        for frame in second:
+            if len(taught.keyframes) and (surface := Surface.of(frame)):
+                query = networks.encode(decode(frame.image, networks.size))
+                matches = Localiser(networks, taught.keyframes).match(query)
+                pairs += list(evidence(appearance(decode(frame.image, SIZE)), matches.prediction))
+                errors += list(true_overlaps(surface, taught.surfaces, matches.keyframes) - matches.prediction.point)
     labelled = np.isfinite(errors)
     return torch.tensor(np.array(pairs)[labelled]), torch.tensor(np.array(errors, np.float32)[labelled])
 

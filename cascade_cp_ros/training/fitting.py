@@ -2,15 +2,18 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
 from cascade_cp_ros.progress import progress
+from cascade_cp_ros.training.muon import Muon
 
 
 class Standardise(nn.Module):
@@ -27,34 +30,51 @@ class Standardise(nn.Module):
         return (x - self.mean) / self.deviation
 
 
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """Softmax leaves many, and they are slow. The setting outlasts torch's own calls, so it is undone."""
+def _start_thread() -> None:
+    """These tensors are too small for torch's own threads. Softmax leaves many denormals, and they are slow."""
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
-@_without_denormals()
 def fit(
     parameters: Iterable[nn.Parameter],
-    loss: Callable[[], Tensor],
+    loss: Callable[[Generator], Tensor],
     name: str,
     count: int,
     *,
     rate: float,
     decay: float,
+    matrices: Sequence[nn.Parameter] = (),
+    batches: int = 1,
 ) -> None:
-    parameters = list(parameters)
-    optimiser = torch.optim.AdamW(parameters, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
-    for step in progress(range(count), f"Training the {name}"):
-        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.03 * count), 1, 1.6 * (1 - step / count))
-        optimiser.zero_grad()
-        loss().backward()
+    """Take `count` steps of AdamW. Those of the parameters that are in `matrices` take Muon's, which go further.
+
+    `loss` draws a batch with the generator that it is given. A step has this many `batches`, each on its own thread.
+    """
+    parameters, generators = list(parameters), [np.random.default_rng(seed) for seed in range(batches)]
+    others = [each for each in parameters if not any(each is matrix for matrix in matrices)]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
+    ]
+    if matrices:
+        optimisers.append(Muon(matrices, rate, decay))
+
+    def gradients(rng: Generator) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(loss(rng) / batches, parameters, materialize_grads=True)
+
+    def update(step: int, by_batch: list[tuple[Tensor, ...]]) -> None:
+        for parameter, *parts in zip(parameters, *by_batch, strict=True):
+            parameter.grad = torch.stack(parts).sum(0)
         if nn.utils.clip_grad_norm_(parameters, 1.0).isfinite():
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (0.03 * count), 1, 1.6 * (1 - step / count))
+                optimiser.step()
+
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(batches, initializer=_start_thread) as pool:
+        for step in progress(range(count), f"Training the {name}"):
+            pool.submit(update, step, list(pool.map(gradients, generators))).result()
+    torch.set_num_threads(threads)
 
 
 def export_onnx(

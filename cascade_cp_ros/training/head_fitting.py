@@ -1,76 +1,123 @@
 """Trains the head on the kind of pair that a shortlist gives it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor, nn
 from torch.nn import functional
 
-from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS
+from cascade_cp_ros.model.backbone import COLUMNS, ROWS
+from cascade_cp_ros.offline.labels import MIN_OVERLAP_FOR_SHIFT
 from cascade_cp_ros.training.examples import Room
 from cascade_cp_ros.training.fitting import fit
-from cascade_cp_ros.training.head import Details, Head
-from cascade_cp_ros.training.neck import Neck, sample_tokens
+from cascade_cp_ros.training.head import Head
+from cascade_cp_ros.training.neck import Neck, patch_centres, sample_tokens
 
-BATCH = 24
-_NECK_RATE = 0.06
+BATCH, BATCHES = 12, 2
+"""Pairs in a batch, and batches in a step."""
 TAIL = 0.05
 """The head's lower and upper outputs are the quantiles this far from each end."""
+_NECK_RATE = 0.06
+_OTHER_PLACE = 0.03
+"""The share of pairs whose frames are of different places that look somewhat alike."""
+_MIRROR = np.arange(ROWS * COLUMNS).reshape(ROWS, COLUMNS)[:, ::-1].ravel()
 
 
-def _loss(details: Details, read: Tensor, seen: Tensor, lands: Tensor) -> Tensor:
-    one_way = seen.sum(1) / read.sum(1)
-    overlap = torch.minimum(*one_way.chunk(2))
-    total = 3 * (details.overlap - overlap).abs().mean() + (details.one_way - one_way).abs().mean()
-    for bound, level in ((details.lower, TAIL), (details.upper, 1 - TAIL)):
-        total += 5 * torch.maximum(level * (overlap - bound), (level - 1) * (overlap - bound)).mean()
-    share = seen / read.clamp(min=1e-3)
-    total += functional.binary_cross_entropy_with_logits(details.seen[:, 0], share, read)
-    for match, trust, warp in zip(details.matches, details.trusts, details.warps, strict=True):
-        right = share * (-((match.detach().mT - lands) / 0.15).square().sum(-1)).exp()
-        total += 0.5 * functional.binary_cross_entropy_with_logits(trust[:, 0], right, read)
-        for position, weight in ((warp, 0.3), (match, 0.1)):
+def _quantile_loss(predicted: Tensor, truth: Tensor) -> Tensor:
+    """Give each row's pinball loss, for its estimate as a median and for its two quantiles."""
+    misses, levels = truth[:, None] - predicted, torch.tensor([0.5, TAIL, 1 - TAIL])
+    return torch.maximum(levels * misses, (levels - 1) * misses).sum(1)
+
+
+def _loss(head: Head, first: Tensor, second: Tensor, seen: Tensor, flow: Tensor) -> Tensor:
+    details, one_way, lands = head.details(first, second), seen.mean(1), patch_centres() + flow
+    overlap, shift = torch.minimum(*one_way.chunk(2)), -(flow[..., 0] * seen).mean(1) / (2 * one_way + 1e-6)
+    total = 6 * _quantile_loss(details.overlap, overlap).mean() + (details.one_way - one_way).abs().mean()
+    total += 6 * (_quantile_loss(details.shift, shift) * (overlap >= MIN_OVERLAP_FOR_SHIFT).repeat(2)).mean()
+    total += functional.binary_cross_entropy_with_logits(details.seen[:, 0], seen)
+    for match, trust in zip(details.matches, details.trusts, strict=True):
+        right = seen * (-((match.detach().mT - lands) / 0.15).square().sum(-1)).exp()
+        total += 0.5 * functional.binary_cross_entropy_with_logits(trust[:, 0], right)
+    for positions, weight in ((details.warps, 0.25), (details.matches, 0.1)):
+        for position in positions:
             miss = ((position.mT - lands).square().sum(-1) + 1e-4).sqrt()
             total += weight * (seen * (miss / 0.1).log1p()).sum() / seen.sum().clamp(min=1)
     return total
 
 
-def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int, *, finishing: bool = False) -> None:
-    """Train the head.
+class _Pairs:
+    """Draws pairs of frames, most often those whose descriptors are nearest."""
 
-    The neck's projection is tuned along with the head, more slowly. When `finishing`, it stays as it is.
-    """
-    rng = np.random.default_rng(0)
-    features = neck.features_of(rooms)
-    with torch.no_grad():
-        descriptors = [neck.descriptor(each.float()).numpy() for each in features]
-    inputs = [each.numpy() for each in features] if finishing else [room.tokens for room in rooms]
-    mean, change = sample_tokens(rooms).mean(0), torch.nn.Parameter(torch.zeros_like(neck.project.weight))
+    def __init__(self, rooms: Sequence[Room], descriptors: list[NDArray[Any]]) -> None:
+        self._rooms, self._descriptors = rooms, descriptors
+        self._nearest = [np.argsort(-found @ found.T, axis=1) for found in descriptors]
+
+    def batch(self, rng: Generator) -> list[Tensor]:
+        """Give the inputs of each side, and both directions' `seen` and `flow`."""
+        parts = zip(*[self._example(rng) for _ in range(BATCH)], strict=True)
+        inputs, seen, flow = (torch.from_numpy(np.stack(part, axis=1)).float() for part in parts)
+        return [inputs, seen.flatten(0, 1), flow.flatten(0, 1)]
+
+    def _example(self, rng: Generator) -> tuple[NDArray[Any], ...]:
+        index = int(rng.integers(len(self._rooms)))
+        room, frames = self._rooms[index], len(self._nearest[index])
+        query = int(rng.integers(frames))
+        neighbour = 0 if rng.random() < 0.005 else min(frames - 1, 1 + int(frames * 0.8 * rng.random() ** 2))
+        pair = np.array([query, self._nearest[index][query, neighbour]])
+        inputs, seen, flow = room.tokens[pair], room.seen[pair, pair[::-1]], room.flow[pair, pair[::-1]]
+        if rng.random() < _OTHER_PLACE:
+            inputs[1], seen[:] = self._look_alike(rng, index, query), 0
+        if rng.random() < 0.5:
+            return inputs[:, _MIRROR], seen[:, _MIRROR], flow[:, _MIRROR] * np.array([-1, 1], np.float16)
+        return inputs, seen, flow
+
+    def _look_alike(self, rng: Generator, index: int, query: int) -> NDArray[Any]:
+        others = (index + rng.integers(1, len(self._rooms), 20)) % len(self._rooms)
+        likeness = [self._descriptors[other] @ self._descriptors[index][query] for other in others]
+        best = int(np.argmax([each.max() for each in likeness]))
+        return self._rooms[others[best]].tokens[likeness[best].argmax()]
+
+
+def _hidden_matrices(head: Head) -> list[nn.Parameter]:
+    return [each for each in head.parameters() if each.ndim == 2 and min(each.shape) > 16]
+
+
+def fit_head_and_projection(head: Head, neck: Neck, rooms: Sequence[Room], steps: int) -> None:
+    """Train the head on rooms of tokens, and tune the neck's projection along with it, more slowly."""
+    pairs = _Pairs(rooms, neck.descriptors_of(map(neck.encode, rooms)))
+    mean, change = sample_tokens(rooms).mean(0), nn.Parameter(torch.zeros_like(neck.project.weight))
 
     def projection() -> tuple[Tensor, Tensor]:
         return neck.project.weight.data + _NECK_RATE * change, neck.project.bias.data - _NECK_RATE * change @ mean
 
-    nearest = [np.argsort(-found @ found.T, axis=1) for found in descriptors]
-    mirror = np.arange(ROWS * COLUMNS).reshape(ROWS, COLUMNS)[:, ::-1].ravel()
+    def loss(rng: Generator) -> Tensor:
+        tokens, seen, flow = pairs.batch(rng)
+        first, second = functional.normalize(functional.linear(tokens, *projection()), dim=-1)
+        return _loss(head, first, second, seen, flow)
 
-    def example() -> list[np.ndarray]:
-        index = int(rng.integers(len(rooms)))
-        room, frames = rooms[index], len(nearest[index])
-        query = rng.integers(frames)
-        neighbour = 0 if rng.random() < 0.005 else min(frames - 1, 1 + int(frames * 0.8 * rng.random() ** 1.5))
-        pair = np.array([query, nearest[index][query, neighbour]])
-        parts = [inputs[index][pair], room.read[pair], room.seen[pair, pair[::-1]], room.lands[pair, pair[::-1]]]
-        if rng.random() < 0.5:
-            parts = [part[:, mirror] for part in parts]
-            parts[3] = parts[3] * np.array([-1, 1], np.float16)
-        return parts
-
-    def loss() -> Tensor:
-        batch = zip(*[example() for _ in range(BATCH)], strict=True)
-        tokens, *labels = (torch.from_numpy(np.stack(part, axis=1)).float() for part in batch)
-        first, second = tokens if finishing else functional.normalize(functional.linear(tokens, *projection()), dim=-1)
-        return _loss(head.details(first, second), *[label.flatten(0, 1) for label in labels])
-
-    fit([*head.parameters(), change], loss, "head", steps, rate=1.5e-3 if finishing else 4e-3, decay=0.02)
+    fit(
+        [*head.parameters(), change],
+        loss,
+        "head",
+        steps,
+        rate=4e-3,
+        decay=0.02,
+        matrices=_hidden_matrices(head),
+        batches=BATCHES,
+    )
     neck.project.weight.data, neck.project.bias.data = (part.detach() for part in projection())
+
+
+def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int) -> None:
+    """Train the head alone, on rooms of features."""
+    pairs = _Pairs(rooms, neck.descriptors_of(rooms))
+
+    def loss(rng: Generator) -> Tensor:
+        (first, second), seen, flow = pairs.batch(rng)
+        return _loss(head, first, second, seen, flow)
+
+    fit(head.parameters(), loss, "head", steps, rate=2e-3, decay=0.02, matrices=_hidden_matrices(head), batches=BATCHES)

@@ -1,13 +1,17 @@
 """The trained end of the encoder: patch features that match, and a descriptor for the shortlist."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cascade_cp_ros.model.dinov2 import COLUMNS, ROWS, TAPS, WIDTH
+from cascade_cp_ros.model.backbone import COLUMNS, ROWS, TAPS, WIDTH
 from cascade_cp_ros.training.examples import Room
 from cascade_cp_ros.training.fitting import fit
 
@@ -37,8 +41,13 @@ class Neck(nn.Module):
         return functional.normalize(self.project(tokens), dim=-1)
 
     @torch.no_grad()
-    def features_of(self, rooms: Sequence[Room]) -> list[Tensor]:
-        return [self.features(torch.from_numpy(room.tokens).float()).half() for room in rooms]
+    def encode(self, room: Room) -> Room:
+        """Give a room of features, for one of tokens."""
+        return replace(room, tokens=self.features(torch.from_numpy(room.tokens).float()).half().numpy())
+
+    @torch.no_grad()
+    def descriptors_of(self, rooms: Iterable[Room]) -> list[NDArray[Any]]:
+        return [self.descriptor(torch.from_numpy(room.tokens).float()).numpy() for room in rooms]
 
     def descriptor(self, features: Tensor) -> Tensor:
         counts = self.words(features).relu().mean(dim=-2)
@@ -50,35 +59,35 @@ def fit_features(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
 
     A patch should be most like the place where it lands, among that frame and an unrelated one.
     """
-    rng, centres = np.random.default_rng(0), patch_centres()
+    centres = patch_centres()
     sample = sample_tokens(rooms)
     mean, deviation = sample.mean(0), sample.std(0)
-    pairs = [np.argwhere((room.overlap > 0.1) & ~np.eye(len(room.read), dtype=bool)) for room in rooms]
+    pairs = [np.argwhere((room.overlap > 0.1) & ~np.eye(len(room.tokens), dtype=bool)) for room in rooms]
     usable = [index for index, found in enumerate(pairs) if len(found)]
 
-    def loss() -> Tensor:
-        chosen = [(rooms[i], rng.choice(pairs[i])) for i in rng.choice(usable, 16)]
+    def loss(rng: Generator) -> Tensor:
+        chosen = [(rooms[i], rng.choice(pairs[i])) for i in rng.choice(usable, 8)]
         tokens = torch.from_numpy(np.stack([room.tokens[pair] for room, pair in chosen])).float()
         seen = torch.from_numpy(np.stack([room.seen[pair, pair[::-1]] for room, pair in chosen])).float()
-        lands = torch.from_numpy(np.stack([room.lands[pair, pair[::-1]] for room, pair in chosen])).float()
+        lands = centres + torch.from_numpy(np.stack([room.flow[pair, pair[::-1]] for room, pair in chosen]))
         features = neck.features(tokens.sub_(mean).div_(deviation))
         others = torch.cat([features.flip(1), features.roll(1, 0)], dim=2)
         likelihood = (16 * features @ others.mT).log_softmax(-1)[..., : len(centres)]
         target = (-torch.cdist(lands, centres).square() / (2 * (0.9 / COLUMNS) ** 2)).softmax(-1)
         return -((target * likelihood).sum(-1) * seen**2).sum() / (seen**2).sum()
 
-    fit(neck.project.parameters(), loss, "features", steps, rate=2e-3, decay=0.1)
+    fit(neck.project.parameters(), loss, "features", steps, rate=2e-3, decay=0.1, batches=2)
     with torch.no_grad():
         neck.project.weight /= deviation
         neck.project.bias.sub_(neck.project.weight @ mean)
 
 
 def fit_descriptor(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
-    """Train the descriptor to order frames as their overlaps do."""
-    rng, overlaps = np.random.default_rng(0), [room.overlap for room in rooms]
-    encoded = neck.features_of(rooms)
+    """Train the descriptor on rooms of features, to order frames as their overlaps do."""
+    overlaps = [room.overlap for room in rooms]
+    encoded = [torch.from_numpy(room.tokens) for room in rooms]
 
-    def loss() -> Tensor:
+    def loss(rng: Generator) -> Tensor:
         chosen = [(i, rng.permutation(len(overlaps[i]))[:12]) for i in rng.permutation(len(rooms))[:5]]
         features = torch.cat([encoded[i][frames] for i, frames in chosen])
         target = torch.block_diag(*[torch.from_numpy(overlaps[i][frames][:, frames]) for i, frames in chosen])
@@ -87,4 +96,12 @@ def fit_descriptor(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
         logits = 12 * descriptors @ descriptors.T - 1e4 * torch.eye(len(target))
         return -(target * logits.log_softmax(-1)).sum() / target.sum().clamp(min=1e-3)
 
-    fit([*neck.words.parameters(), *neck.summary.parameters()], loss, "descriptor", steps, rate=2e-3, decay=0.02)
+    fit(
+        [*neck.words.parameters(), *neck.summary.parameters()],
+        loss,
+        "descriptor",
+        steps,
+        rate=2e-3,
+        decay=0.02,
+        batches=2,
+    )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -69,7 +70,7 @@ def fit_diffusion(net: SdeNet, x: Tensor, outliers: Tensor | None = None, steps:
     def draw(rows: Tensor, noise: float) -> Tensor:
         return rows[torch.randint(len(rows), (_BATCH,))] + noise * torch.randn(_BATCH, rows.shape[1])
 
-    def loss() -> Tensor:
+    def loss(_: Generator) -> Tensor:
         shaped = draw(x, 0.1) + _OUTLIER_NOISE * torch.randn(_BATCH, x.shape[1]) @ shape
         strange = [draw(x, _OUTLIER_NOISE)[: _BATCH // 4], shaped, *([] if outliers is None else [draw(outliers, 0.1)])]
         usual, unusual = net.diffusion(draw(x, 0.1)), net.diffusion(torch.cat(strange))
@@ -85,7 +86,7 @@ def fit_drift(net: SdeNet, x: Tensor, y: Tensor, steps: int = 1500, jitter: Tens
     `jitter` is noise on each input, in its own deviations, which keeps f from leaning on it.
     """
 
-    def loss() -> Tensor:
+    def loss(_: Generator) -> Tensor:
         rows = torch.randint(len(x), (_BATCH,))
         noise = jitter * net.standardise.deviation * torch.randn(_BATCH, x.shape[1])
         mean, deviation = net.solve(x[rows] + noise, torch.randn(len(net.times), _BATCH, net.times.shape[1]))

@@ -42,4 +42,4 @@ def test_a_world_repeats_from_its_seed(tmp_path):
 
 def test_a_world_with_no_floor_to_drive_on_is_refused(tmp_path):
     with pytest.raises(DataError, match="no floor"):
-        load_world(write_world(tmp_path / "closet.glb", size=(1.5, 3, 1.5)))
+        load_world(write_world(tmp_path / "model.glb", scale=0.1))

@@ -29,7 +29,8 @@ def test_the_demo_on_unlabelled_images_gives_widths_alone(tum, tmp_path):
 def test_the_real_office_is_covered_through_the_real_nodes(tmp_path):
     every, best = demo(OFFICE, tmp_path)
     assert min(float(every[0]), float(best[0])) >= 0.9
-    assert max(float(every[1]), float(best[1])) <= 0.31
+    assert float(every[1]) <= 0.24
+    assert float(best[1]) <= 0.14
 
 
 def test_a_sandbox_drops_every_way_to_a_robot(monkeypatch):

@@ -23,13 +23,14 @@ def course(bend):
     return Course([0.8 * each for each in hard], list(range(0, 40, 2)), np.outer(hard[::2], [-1.0, -3]), sights)
 
 
-def outcome(route, pilot):
-    return np.mean([drive(route, draw_disturbances(route, seed), pilot()) for seed in range(20)], axis=0)
+def outcome(route, pilot, trips=20):
+    return np.mean([drive(route, draw_disturbances(route, seed), pilot()) for seed in range(trips)], axis=0)
 
 
 def test_speed_saves_time_and_gets_the_robot_lost():
-    fast, slow = (outcome(course(15), lambda speed=speed: lambda *_: speed) for speed in (1, 0.25))
-    assert fast[0] > 1 > 0.2 > slow[0]
+    # Losses at a crawl are rare, so it takes many trips to measure how rare.
+    fast, slow = (outcome(course(15), lambda speed=speed: lambda *_: speed, trips=1000) for speed in (1, 0.25))
+    assert fast[0] > 1 > 0.1 > slow[0]
     assert 10 < fast[1] < 12 < 40 <= slow[1]
 
 
