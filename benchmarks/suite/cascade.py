@@ -15,7 +15,7 @@ from cascade_cp_ros.offline.evaluation import Evaluation
 from cascade_cp_ros.offline.export import export
 from cascade_cp_ros.offline.trials import run_scene
 from cascade_cp_ros.progress import progress
-from suite.common import median_seconds, real_scenes, room
+from suite.common import median_seconds, real_scenes, room, tables_without
 
 COVERAGE, SCORES, REPEATS = 0.9, 1000, 30
 CASES = {
@@ -135,7 +135,7 @@ def real():
                 )
                 deployment = model.deploy("cpu")
             evaluation = Evaluation(
-                deployment.model.cascade_tables("cpu"), [run_scene(deployment, recording, every=10, pairs=5)]
+                tables_without(deployment, name), [run_scene(deployment, recording, every=10, pairs=5)]
             )
             for best in (False, True):
                 scores = {

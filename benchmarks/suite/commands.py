@@ -11,7 +11,6 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
-from huggingface_hub.constants import HF_HOME
 
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.progress import progress
@@ -56,9 +55,9 @@ def write_bag(path, frames, count, size, encoding):
 
 
 def first_use():
-    """With an empty cache, but with the backbone downloaded already."""
+    """With an empty cache."""
     with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"XDG_CACHE_HOME": folder, "HF_HOME": HF_HOME}
+        env = os.environ | {"XDG_CACHE_HOME": folder}
         return {
             "first_use": timed("inspect", env=env),
             "export_fp32": timed("export", "-o", Path(folder, "exact"), "--precision", "fp32", env=env),

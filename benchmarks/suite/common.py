@@ -16,17 +16,27 @@ from cascade_cp_ros.simulation.rooms import render_room
 from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
 
 DATA = Path(os.environ.get("CASCADE_CP_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
+DESK = ("tum_fr1_desk", "tum_fr1_xyz")
+"""Two recordings of one place."""
+
+
+@cache
+def real_recording(name):
+    if (DATA / "rgbd" / name).exists():
+        return open_recording(DATA / "rgbd" / name, ReadOptions(labelled=True))
+    print(f"Skipping {name}: it is not in $CASCADE_CP_DATA/rgbd", file=sys.stderr)
+    return None
 
 
 def real_scenes():
-    """Those of the public test scenes that this machine has."""
-    scenes = {}
-    for name in ("hololens_office", "tum_fr3_cabinet"):
-        if (DATA / "rgbd" / name).exists():
-            scenes[name] = open_recording(DATA / "rgbd" / name, ReadOptions(labelled=True))
-        else:
-            print(f"Skipping {name}: it is not in $CASCADE_CP_DATA/rgbd", file=sys.stderr)
-    return scenes
+    """Those of the two public one-pass scenes that this machine has."""
+    return {name: each for name in ("hololens_office", "tum_fr3_cabinet") if (each := real_recording(name))}
+
+
+def tables_without(deployment, name):
+    """The deployment's tables, less every recording of this one's place. Only such tables may judge it."""
+    tables = deployment.checked_tables()
+    return replace(tables, downstream=tables.downstream.without(*(DESK if name in DESK else [name])))
 
 
 @cache

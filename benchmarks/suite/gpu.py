@@ -7,7 +7,7 @@ from cascade_cp_ros.model.devices import PROVIDERS
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.offline.evaluation import Evaluation
 from cascade_cp_ros.offline.trials import run_scene
-from suite.common import bare_milliseconds, real_scenes, room
+from suite.common import bare_milliseconds, real_scenes, room, tables_without
 
 
 def run():
@@ -20,7 +20,7 @@ def run():
         except ModelError as error:
             refusals[f"{device}_unusable"] = str(error)
             continue
-        evaluation = Evaluation(deployment.model.cascade_tables(device), [scene])
+        evaluation = Evaluation(tables_without(deployment, "hololens_office"), [scene])
         score, times = evaluation.score(evaluation.bounds("band", 0.9)), bare_milliseconds(deployment.networks, 300)
         rows.append(
             {

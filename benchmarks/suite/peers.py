@@ -13,6 +13,7 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import Image
 
 from cascade_cp_ros.model import dinov2
+from cascade_cp_ros.model.backbone import BACKBONE, COLUMNS, IMAGE_SIZE, ROWS, TAPS, WIDTH
 from cascade_cp_ros.model.folder import SHORTLIST
 from cascade_cp_ros.model.shipped import SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
@@ -35,19 +36,19 @@ def torch_encoder():
     class Encoder(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            backbone = Dinov2Model.from_pretrained(dinov2.BACKBONE)
-            self.embeddings, self.blocks = backbone.embeddings, backbone.encoder.layer[: max(dinov2.TAPS)]
+            backbone = Dinov2Model.from_pretrained(BACKBONE)
+            self.embeddings, self.blocks = backbone.embeddings, backbone.encoder.layer[: max(TAPS)]
             self.neck = load(Neck(), "neck.npz")
-            tokens = torch.zeros(1, 1 + dinov2.ROWS * dinov2.COLUMNS, dinov2.WIDTH)
-            positions = self.embeddings.interpolate_pos_encoding(tokens, *dinov2.IMAGE_SIZE[::-1]).detach()
+            tokens = torch.zeros(1, 1 + ROWS * COLUMNS, WIDTH)
+            positions = self.embeddings.interpolate_pos_encoding(tokens, *IMAGE_SIZE[::-1]).detach()
             self.embeddings.interpolate_pos_encoding = lambda *_: positions
 
         def forward(self, image):
             x, taps = self.embeddings(image), []
             for depth, block in enumerate(self.blocks, 1):
                 x = block(x)
-                if depth in dinov2.TAPS:
-                    taps.append(torch.layer_norm(x[:, 1:], [dinov2.WIDTH], eps=1e-6))
+                if depth in TAPS:
+                    taps.append(torch.layer_norm(x[:, 1:], [WIDTH], eps=1e-6))
             features = self.neck.features(torch.cat(taps, 2))
             return features, self.neck.descriptor(features)
 
@@ -55,7 +56,7 @@ def torch_encoder():
 
 
 def preprocess(rgb):
-    small = cv2.resize(rgb, dinov2.IMAGE_SIZE, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(rgb, IMAGE_SIZE, interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(((small / np.float32(255) - dinov2.PIXEL_MEAN) / dinov2.PIXEL_STD).transpose(2, 0, 1))[
         None
     ]

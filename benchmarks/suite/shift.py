@@ -29,7 +29,7 @@ from cascade_cp_ros.training.detector import UNIT, collect, fit_detector, jitter
 from cascade_cp_ros.training.sde import fit_drift
 from cascade_cp_ros.training.train import Recipe
 from suite import detectors
-from suite.common import DATA, assets, real_scenes, room
+from suite.common import DATA, assets, real_scenes, room, tables_without
 from suite.faults import spoil
 
 COVERAGE, EVERY, WINDOW, PICKS = 0.9, 10, 150, 20
@@ -163,7 +163,9 @@ def run():
     deployment, real, results = deploy(None), real_scenes(), {}
     tables = deployment.model.cascade_tables(deployment.networks.device)
     for name, recording in real.items():
-        evaluation = Evaluation(tables, [run_scene(deployment, recording, every=EVERY, pairs=5)])
+        evaluation = Evaluation(
+            tables_without(deployment, name), [run_scene(deployment, recording, every=EVERY, pairs=5)]
+        )
         score, short = evaluation.score(evaluation.bounds("band", COVERAGE)), name.rpartition("_")[2]
         results |= {
             f"{short}_flagged": evaluation.flagged.mean(),
@@ -184,5 +186,5 @@ def run():
         onset = len(steps) // (1 + laps)
         drift.append(drift_row(name, fault, steps, onset, tables.upstream.signals[:, 0]))
         if name == main:
-            results |= feedback_rows(IntervalMaker(tables), steps, onset)
+            results |= feedback_rows(IntervalMaker(tables_without(deployment, name)), steps, onset)
     return results | {"drift": drift} | picking_rows(deployment, examples, [drives[name] for name in rooms])
