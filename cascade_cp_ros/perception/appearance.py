@@ -47,7 +47,7 @@ def appearance(pixels: Pixels) -> NDArray[np.float32]:
     ]
     whole = [*sorted(bends[:2]), *sorted(bends[2:]), *(100 * detail.max() for detail in details), 100 * level.std()]
     shares = [np.count_nonzero(part) / grey.size for part in (grey < 12, grey > 245, details[0] > 20)]
-    return np.concatenate([by_tile.ravel(), np.log(np.add(whole, 20)), np.sqrt(shares)]).astype(np.float32)
+    return np.concatenate([by_tile.ravel(), np.log(np.array(whole) + 20), np.sqrt(shares)]).astype(np.float32)
 
 
 def change_between(first: Pixels, second: Pixels) -> float:
