@@ -40,7 +40,7 @@ Revisit = Annotated[
     Option(help="The same for a taught drive and a second one, in one world frame.", metavar="TAUGHT REPEATED"),
 ]
 Effort = Annotated[
-    float, Option(help="Scales the places and the steps. 1 makes the shipped weights.", min=0.001, max=100)
+    float, Option(help="Scales the places, the steps and their size. 1 makes the shipped weights.", min=0.001, max=100)
 ]
 
 
@@ -67,16 +67,19 @@ def head(
     real: Real = None,
     revisit: Revisit = None,
     effort: Effort = 1.0,
+    checkpoints: Annotated[
+        Path | None, Option(help="Keep finished stages in this folder, and go on from those in it.", file_okay=False)
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train the head and its SDE-Net on rendered places, and measure both tables on others."""
     from cascade_cp_ros.simulation.rooms.assets import load_assets
     from cascade_cp_ros.training import train as training
 
-    inputs = [panoramas, furniture, *(worlds or []), *(real or []), *(revisit or ())]
+    inputs = [checkpoints, panoramas, furniture, *(worlds or []), *(real or []), *(revisit or ())]
     check_output(output, training.WEIGHTS_FOLDER, inputs=inputs, overwrite=overwrite)
     assets, recipe = load_assets(panoramas, furniture, worlds or []), training.Recipe().scaled(effort)
-    training.train(output, *assets, _real_data(real, revisit), recipe, overwrite=overwrite)
+    training.train(output, *assets, _real_data(real, revisit), recipe, checkpoints=checkpoints, overwrite=overwrite)
     print(f"Wrote {output}. Next: cascade-cp export --weights {output} -o MODEL")
 
 

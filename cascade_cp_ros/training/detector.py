@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.labels import Surface
-from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.offline.trials import true_overlaps
 from cascade_cp_ros.perception.appearance import SIZE, appearance
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import RawImage, decode
+from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.localiser import Localiser
 from cascade_cp_ros.perception.uncertainty import Detector, evidence
 from cascade_cp_ros.progress import progress
@@ -69,13 +69,18 @@ def _labelled_pairs(deployment: Deployment, assets: Assets, rooms: int) -> tuple
     trip = Trip(taught_frames=8, repeated_frames=8, pace=0.25, offset=Offset(0.3, 12))
     for seed in progress(range(rooms), "Labelling pairs"):
         first, second = render_drives("training", 100_000 + seed, trip, assets)
-        taught = teach(deployment, first)
+        keyframes, surfaces = KeyframeMap(""), list[Surface | None]()
+        # `teach` would need the very net that this trains.
+        for frame in first:
+            if not flag(pixels := decode(frame.image, networks.size)):
+                keyframes.add(frame.stamp, networks.encode(pixels), pose=frame.pose)
+                surfaces.append(Surface.of(frame))
         for frame in second:
-            if len(taught.keyframes) and (surface := Surface.of(frame)):
+            if len(keyframes) and (surface := Surface.of(frame)):
                 query = networks.encode(decode(frame.image, networks.size))
-                matches = Localiser(networks, taught.keyframes).match(query)
-                pairs += list(evidence(appearance(decode(frame.image, SIZE)), matches.prediction))
-                errors += list(true_overlaps(surface, taught.surfaces, matches.keyframes) - matches.prediction.point)
+                matches = Localiser(networks, keyframes).match(query)
+                pairs += list(evidence(appearance(decode(frame.image, SIZE)), matches.estimates))
+                errors += list(true_overlaps(surface, surfaces, matches.keyframes) - matches.prediction.point)
     labelled = np.isfinite(errors)
     return torch.tensor(np.array(pairs)[labelled]), torch.tensor(np.array(errors, np.float32)[labelled])
 
@@ -83,7 +88,7 @@ def _labelled_pairs(deployment: Deployment, assets: Assets, rooms: int) -> tuple
 def _with_any_overlap(pictures: Iterable[Pixels], pairs: Tensor) -> Tensor:
     """The overlap itself says nothing of whether a picture is familiar."""
     looks = torch.tensor(np.array([appearance(picture) for picture in pictures]))
-    said = pairs[np.random.default_rng(0).integers(len(pairs), size=len(looks)), looks.shape[1] :]
+    said = pairs[np.random.default_rng(0).integers(len(pairs), size=len(looks)).tolist(), looks.shape[1] :]
     return torch.cat([looks, said], 1)
 
 

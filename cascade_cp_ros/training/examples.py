@@ -4,14 +4,15 @@ import multiprocessing
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from cascade_cp_ros.model.backbone import COLUMNS, IMAGE_SIZE, ROWS
 from cascade_cp_ros.model.devices import Session, open_session
@@ -37,20 +38,20 @@ _worker: dict[str, Any] = {}
 class Room:
     """F frames of N patches. Pair arrays are indexed [from, to]."""
 
-    tokens: NDArray[Any]
+    tokens: Tensor
     """F x N x channels: the backbone's tokens, or the neck's features of them."""
-    seen: NDArray[Any]
+    seen: Tensor
     """F x F x N: the share of the patch that the other frame sees."""
-    flow: NDArray[Any]
+    flow: Tensor
     """F x F x N x 2: how far that share moves on its way there, where a picture spans 2."""
 
-    @cached_property
-    def overlap(self) -> NDArray[Any]:
-        one_way = self.seen.mean(axis=2, dtype=np.float32)
-        return np.minimum(one_way, one_way.T)
+    def overlaps(self) -> Tensor:
+        one_way = self.seen.float().mean(2)
+        return torch.minimum(one_way, one_way.T)
 
 
-def describe_room(frames: Iterable[Frame], backbone: Session) -> Room:
+def _describe(frames: Iterable[Frame], backbone: Session) -> list[NDArray[Any]]:
+    """Give the parts of a `Room` as arrays: each tensor that left a process would hold a file open."""
     size = (COLUMNS * _SAMPLES, ROWS * _SAMPLES)
     tokens, surfaces, samples = [], [], []
     for frame in frames:
@@ -70,7 +71,7 @@ def describe_room(frames: Iterable[Frame], backbone: Session) -> Room:
         sums[a, b] = cv2.resize(parts, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
     labels = sums.reshape(count, count, ROWS * COLUMNS, 3)
     flow = labels[..., 1:] / labels[..., :1].clip(1e-3)
-    return Room(np.array(tokens, np.float16), labels[..., 0].astype(np.float16), flow.astype(np.float16))
+    return [np.array(part, np.float16) for part in (tokens, labels[..., 0], flow)]
 
 
 def _start_worker(backbone: Path, assets: Assets) -> None:
@@ -78,14 +79,17 @@ def _start_worker(backbone: Path, assets: Assets) -> None:
     _worker.update(backbone=open_session(backbone, "cpu", threads=1), assets=assets)
 
 
-def _describe_place(seed: int) -> Room:
+def _describe_place(seed: int) -> list[NDArray[Any]]:
     pace, offset = PACES[seed % len(PACES)], OFFSETS[seed % len(OFFSETS)]
     trip = Trip(taught_frames=FRAMES, repeated_frames=FRAMES, pace=pace, offset=offset, elsewhere=0.5)
-    return describe_room(chain(*render_drives("training", seed, trip, _worker["assets"])), _worker["backbone"])
+    return _describe(chain(*render_drives("training", seed, trip, _worker["assets"])), _worker["backbone"])
 
 
-def render_rooms(backbone: Path, assets: Assets, seeds: range) -> Iterator[Room]:
+def render_rooms(backbone: Path, assets: Assets, seeds: range, device: torch.device) -> Iterator[Room]:
     """Render and label a training place for each seed, on every core."""
-    with ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), _start_worker, (backbone, assets)) as pool:
-        rooms = progress(pool.map(_describe_place, seeds), "Rendering places", len(seeds))
-        yield from (room for room in rooms if len(room.tokens) > 4)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])  # Or the workers import torch one after another.
+    with ProcessPoolExecutor(None, context, _start_worker, (backbone, assets)) as pool:
+        for parts in progress(pool.map(_describe_place, seeds), "Rendering places", len(seeds)):
+            if len(parts[0]) > 4:
+                yield Room(*(torch.from_numpy(part).to(device) for part in parts))

@@ -1,6 +1,7 @@
 """What every network here shares: standard inputs, the optimisation loop, and export."""
 
 import copy
+import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +50,7 @@ def fit(
 ) -> None:
     """Take `count` steps of AdamW. Those of the parameters that are in `matrices` take Muon's, which go further.
 
-    `loss` draws a batch with the generator that it is given. A step has this many `batches`, each on its own thread.
+    `loss` draws a batch with the generator that it is given. A step has this many `batches`, which share the cores.
     """
     parameters, generators = list(parameters), [np.random.default_rng(seed) for seed in range(batches)]
     others = [each for each in parameters if not any(each is matrix for matrix in matrices)]
@@ -71,7 +72,7 @@ def fit(
                 optimiser.step()
 
     threads = torch.get_num_threads()
-    with ThreadPoolExecutor(batches, initializer=_start_thread) as pool:
+    with ThreadPoolExecutor(min(batches, os.cpu_count() or 1), initializer=_start_thread) as pool:
         for step in progress(range(count), f"Training the {name}"):
             pool.submit(update, step, list(pool.map(gradients, generators))).result()
     torch.set_num_threads(threads)

@@ -74,13 +74,13 @@ def fit_homography(source: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     flow, away = target - place, -target
     across = torch.cat([source, blank, away[:, :1] * place, flow[:, :1]], 1) * weight
     down = torch.cat([blank, source, away[:, 1:] * place, flow[:, 1:]], 1) * weight
-    rows, unit = torch.cat([across, down], 2), torch.eye(9)
-    pull = torch.tensor([0.03, 0.03, 0.003, 0.03, 0.03, 0.003, 0.05, 0.05, 0])
+    rows, unit = torch.cat([across, down], 2), torch.eye(9).to(source.device)
+    pull = source.new_tensor([0.03, 0.03, 0.003, 0.03, 0.03, 0.003, 0.05, 0.05, 0])
     system = rows[:, :8] @ rows.transpose(1, 2) + (unit * pull)[:8]
     for i in range(8):
         row = system[:, i : i + 1]
         system = system - (system[..., i : i + 1] - unit[:8, i : i + 1]) @ (row / row[..., i : i + 1])
-    warped = ((system[..., 8] @ unit[:8]).reshape(-1, 3, 3) + torch.eye(3)) @ source
+    warped = ((system[..., 8] @ unit[:8]).reshape(-1, 3, 3) + unit[:3, :3]) @ source
     return (warped[:, :2] / warped[:, 2:].clamp(min=0.2)).clamp(-3, 3)
 
 
@@ -267,7 +267,7 @@ class Head(nn.Module):
 
     def _guided(self, score: Tensor, aim: Tensor, strength: Tensor) -> Tensor:
         """Lower each score by its squared distance from the patch's aim, apart from a constant in each row."""
-        nearness = self.moments * (strength * torch.tensor([[2.0], [2.0], [-1.0]]))
+        nearness = self.moments * (strength * aim.new_tensor([[2.0], [2.0], [-1.0]]))
         return score + _homogeneous(aim).transpose(1, 2) @ nearness
 
     def _locate(self, chances: Tensor) -> tuple[Tensor, Tensor]:

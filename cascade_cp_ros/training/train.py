@@ -20,6 +20,7 @@ from cascade_cp_ros.offline.export import built_in_encoder
 from cascade_cp_ros.outputs import FolderKind, output_folder
 from cascade_cp_ros.simulation.rooms.assets import Assets
 from cascade_cp_ros.simulation.samples import UPSTREAM_ROOMS, render_samples
+from cascade_cp_ros.training.checkpoints import Checkpoints
 from cascade_cp_ros.training.default_tables import RealData, add_tables, draft_model
 from cascade_cp_ros.training.detector import collect, export_detector, fit_detector, held_out_rows
 from cascade_cp_ros.training.examples import Room, render_rooms
@@ -48,6 +49,8 @@ class Recipe:
     joint_steps: int = 5000
     more_rooms: int = 900
     head_steps: int = 30_000
+    pairs: int = 256
+    """In each step of the head."""
     detector_rooms: int = 50
     detector_steps: int = 6000
     calibration_places: int = 50
@@ -57,23 +60,42 @@ class Recipe:
         return Recipe(*(max(3, round(effort * amount)) for amount in astuple(self)))
 
 
-def _train_together(neck: Neck, head: Head, rooms: list[Room], recipe: Recipe) -> list[Room]:
-    """Train the projection, and then the head with it. Gives the rooms as features, which are a ninth of the size."""
-    fit_features(neck, rooms, recipe.feature_steps)
-    fit_descriptor(neck, list(map(neck.encode, rooms)), recipe.descriptor_steps)
-    fit_head_and_projection(head, neck, rooms, recipe.joint_steps)
-    return list(map(neck.encode, rooms))
+_State = dict[str, torch.Tensor]
 
 
-def _train_networks(backbone: Path, assets: Assets, recipe: Recipe) -> tuple[Neck, Head]:
+def _train_networks(backbone: Path, assets: Assets, recipe: Recipe, folder: Path | None) -> tuple[Neck, Head]:
+    """Train on a GPU if there is one. The finished stages are kept in `folder`."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    run = recipe, len(assets.panoramas), len(assets.pieces), [world.name for world in assets.worlds]
+    checkpoints = Checkpoints(folder, repr(run), device)
     torch.manual_seed(0)
     neck, head = Neck(), Head()
-    rooms = _train_together(neck, head, list(render_rooms(backbone, assets, range(recipe.rooms))), recipe)
-    # The projection matches best in the rooms that it learnt from, which would leave the head too sure of itself.
-    # So it is now fixed, and the head goes on with as many new rooms beside those.
-    rooms += map(neck.encode, render_rooms(backbone, assets, range(recipe.rooms, recipe.rooms + recipe.more_rooms)))
-    fit_descriptor(neck, rooms, 2 * recipe.descriptor_steps)
-    fit_head(head, neck, rooms, recipe.head_steps)
+    networks = torch.nn.ModuleList([neck, head]).to(device)
+
+    def together() -> tuple[_State, list[Room]]:
+        """Train the projection, then the head with it. Keeps the rooms as features, a ninth of the size."""
+        rooms = list(render_rooms(backbone, assets, range(recipe.rooms), device))
+        fit_features(neck, rooms, recipe.feature_steps)
+        fit_descriptor(neck, list(map(neck.encode, rooms)), recipe.descriptor_steps)
+        fit_head_and_projection(head, neck, rooms, recipe.joint_steps, recipe.pairs)
+        return networks.state_dict(), list(map(neck.encode, rooms))
+
+    def more_rooms() -> list[Room]:
+        seeds = range(recipe.rooms, recipe.rooms + recipe.more_rooms)
+        return list(map(neck.encode, render_rooms(backbone, assets, seeds, device)))
+
+    def head_alone() -> _State:
+        state, rooms = checkpoints.stage("projection", together)
+        networks.load_state_dict(state)
+        # The projection matches best in the rooms that it learnt from, which would leave the head too sure of itself.
+        # So it is now fixed, and the head goes on with new rooms beside those.
+        rooms = rooms + checkpoints.stage("places", more_rooms)
+        fit_descriptor(neck, rooms, 2 * recipe.descriptor_steps)
+        fit_head(head, neck, rooms, recipe.head_steps, recipe.pairs)
+        return networks.state_dict()
+
+    networks.load_state_dict(checkpoints.stage("head", head_alone))
+    networks.cpu()
     return neck, head
 
 
@@ -96,7 +118,16 @@ def _train_detector(model: Model, training: Assets, held_out: Assets, recipe: Re
     export_detector(fit_detector(examples, recipe.detector_steps), ordinary, path)
 
 
-def train(folder: Path, training: Assets, held_out: Assets, real: RealData, recipe: Recipe, *, overwrite: bool) -> None:
+def train(
+    folder: Path,
+    training: Assets,
+    held_out: Assets,
+    real: RealData,
+    recipe: Recipe,
+    *,
+    checkpoints: Path | None,
+    overwrite: bool,
+) -> None:
     """Write a folder of weights, which `cascade-cp export --weights` makes a model of."""
     with (
         output_folder(folder, WEIGHTS_FOLDER, overwrite=overwrite) as weights,
@@ -108,7 +139,7 @@ def train(folder: Path, training: Assets, held_out: Assets, real: RealData, reci
         # Tokens come from the INT8 backbone: it is quicker, and the neck learns to ignore its noise.
         backbone = scratch / "backbone.onnx"
         backbone.write_bytes(build_encoder(load_backbone(weights), None, "int8", samples.rounding_pixels(IMAGE_SIZE)))
-        _save(*_train_networks(backbone, training, recipe), weights)
+        _save(*_train_networks(backbone, training, recipe, checkpoints), weights)
         (weights / INT8_ENCODER).write_bytes(built_in_encoder(weights, "int8", samples))
         draft = draft_model(weights, scratch / "model")
         _train_detector(draft.model, training, held_out, recipe, weights / "uncertainty.onnx")

@@ -56,7 +56,7 @@ def test_the_head_gives_the_shift_with_its_quantiles(deployment, frames):
     for frame, keyframe in zip(frames[:40:2], frames[3::2], strict=False):
         query, known = (networks.encode(decode(each.image, networks.size)) for each in (frame, keyframe))
         if (truth := shift(Surface.of(frame), Surface.of(keyframe))) is not None:
-            rows.append([*np.ravel(networks.shifts(query, known.features[None])), truth])
+            rows.append([*np.ravel(networks.estimate(query, known.features[None])[1]), truth])
     point, lower, upper, truth = np.array(rows).T
     assert np.median(np.abs(point - truth)) < 0.015 < 0.05 < np.median(np.abs(truth))
     assert np.all((lower < point) & (point < upper))
@@ -79,7 +79,9 @@ def test_train_runs_from_assets_to_a_table(frames, tum, tmp_path):
         (tmp_path / name).write_bytes(content)
     assert [len(assets.panoramas) for assets in load_assets(tmp_path, tmp_path)] == [3, 1]
     data = "--panoramas", tmp_path, "--furniture", tmp_path, "--effort", 0.001
-    cascade_cp("train", "head", *data, "--world", write_world(tmp_path / "world.glb"), "-o", tmp_path / "weights")
+    places = "--world", write_world(tmp_path / "world.glb"), "--checkpoints", tmp_path / "stages"
+    cascade_cp("train", "head", *data, *places, "-o", tmp_path / "weights")
+    assert {path.stem for path in (tmp_path / "stages").iterdir()} == {"projection", "places", "head"}
     assert {path.name for path in (tmp_path / "weights").iterdir()} == {path.name for path in SHIPPED.iterdir()}
     assert ModuleTables.load(tmp_path / "weights/downstream.npz").source == "second drives in 3 rendered places"
     cascade_cp("train", "tables", *data, "--real", tum, "-o", tmp_path / "again")
