@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from cascade_cp_ros.calibration.feedback import Feedback
-from cascade_cp_ros.calibration.intervals import IntervalMaker, withheld
+from cascade_cp_ros.calibration.intervals import IntervalMaker, withheld, withheld_shift
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.model.folder import Model
 from cascade_cp_ros.model.shipped import default_folder
 from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.model.watch import TableWatch
-from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+from cascade_cp_ros.perception.results import Intervals, Overlaps, Position, Status
 from cascade_cp_ros.settings import CalibrationSettings
 
 
@@ -44,6 +44,16 @@ class FrameCalibrator:
 
     def calibrate(self, overlaps: Overlaps, *, fingerprint: str, stamp: int, age: float) -> Intervals:
         """Give the intervals of a frame whose stamp is `age` seconds old."""
+        if refusal := self._refusal(overlaps, fingerprint, age):
+            return withheld(overlaps, *refusal)
+        return self.feedback.bound(self._makers[fingerprint], stamp, overlaps)
+
+    def calibrate_shift(self, position: Position, *, fingerprint: str, age: float) -> Position:
+        if refusal := self._refusal(position, fingerprint, age):
+            return withheld_shift(position, *refusal)
+        return self._makers[fingerprint].bound_shift(position)
+
+    def _refusal(self, estimate: Overlaps | Position, fingerprint: str, age: float) -> tuple[Status, str] | None:
         if self._watch.changed():
             try:
                 self._load()
@@ -52,12 +62,10 @@ class FrameCalibrator:
         if abs(age) > self.settings.max_age:
             side = "older" if age > 0 else "newer"
             cause = f"frames are {side} than ROS time by over max_age; check the camera's clock and use_sim_time"
-            return withheld(overlaps, Status.STALE, cause)
-        if overlaps.status != Status.UNCALIBRATED and fingerprint not in self._makers:
-            return withheld(overlaps, Status.UNCALIBRATED, self._unreadable or self._disagreement(fingerprint))
-        if overlaps.status != Status.OK:
-            return withheld(overlaps, overlaps.status, overlaps.cause)
-        return self.feedback.bound(self._makers[fingerprint], stamp, overlaps)
+            return Status.STALE, cause
+        if estimate.status != Status.UNCALIBRATED and fingerprint not in self._makers:
+            return Status.UNCALIBRATED, self._unreadable or self._disagreement(fingerprint)
+        return None if estimate.status == Status.OK else (estimate.status, estimate.cause)
 
     def _load(self) -> None:
         model = Model.open(self._folder)

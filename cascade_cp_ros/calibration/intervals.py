@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from cascade_cp_ros.conformal import METHODS, Calibrator, Prediction, examples_needed
 from cascade_cp_ros.conformal.methods import widen
 from cascade_cp_ros.model.tables import WHOLE_PICTURE, CascadeTables, ModuleTables
-from cascade_cp_ros.perception.results import Intervals, Overlaps, Status
+from cascade_cp_ros.perception.results import Intervals, Overlaps, Position, Shift, Status
 from cascade_cp_ros.settings import COVERAGE, METHOD
 
 SCALING = 15.0
 """A side of the head's band that is 1/15 wide gets twice the margin of one with no width."""
+SHIFT_SCALING = 50.0
+"""The same for the shift, whose bands are narrower."""
 _OLD_RESERVE = 0.4
 """Tables of the old definition of overlap may never have seen a real error, and are safe only with this held back."""
 
@@ -22,6 +24,10 @@ _OLD_RESERVE = 0.4
 def withheld(overlaps: Overlaps, status: Status, cause: str) -> Intervals:
     count = len(overlaps.keyframes)
     return Intervals(status, cause, np.zeros(count), np.ones(count))
+
+
+def withheld_shift(position: Position, status: Status, cause: str) -> Position:
+    return Position(status, cause, position.place, Shift(position.shift.point))
 
 
 def stretches_needed(tables: ModuleTables, coverage: float) -> int:
@@ -57,6 +63,18 @@ class IntervalMaker:
         )
         if self._served:
             self._shortage = f"the tables serve only {self._served} pairs a frame; calibrate on a longer route"
+        self._shift = None
+        if (upstream := tables.upstream.shift) and (downstream := tables.downstream.shift):
+            self._shift = Calibrator("band", coverage, upstream=upstream, downstream=downstream, scaling=SHIFT_SCALING)
+
+    def bound_shift(self, position: Position) -> Position:
+        """Give a position with the shift's interval in place of its quantiles. Its method is always `band`."""
+        if position.status != Status.OK:
+            return withheld_shift(position, position.status, position.cause)
+        if self._shift is None or not math.isfinite(self._shift.margin.overall):
+            return withheld_shift(position, Status.UNCALIBRATED, "the tables hold too few shifts for this coverage")
+        bounds = self._shift.intervals(Prediction(*np.array(position.shift)[:, None]))
+        return position._replace(shift=Shift(position.shift.point, *np.clip(bounds, -1, 1).ravel().tolist()))
 
     def shortage(self, pairs: int) -> str:
         """Say why this many pairs cannot be served, or give "" if they can."""

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from cascade_cp_ros.cli import calibrate, demo, drive, evaluate, export, inspection, train
+from cascade_cp_ros.cli import calibrate, demo, drive, evaluate, export, inspection, maps, train
 from cascade_cp_ros.errors import CascadeError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     demo.demo,
 ):
     app.command()(command)
+app.add_typer(maps.app, name="map")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(train.app, name="train")
 

@@ -11,14 +11,15 @@ from typing import Annotated
 from typer import Option
 
 from cascade_cp_ros.cli import options
-from cascade_cp_ros.errors import CascadeError, DataError
+from cascade_cp_ros.cli.maps import describe_route
+from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.outputs import check_output
 from cascade_cp_ros.settings import COVERAGE, FALSE_ALARM_RATE, FOLDER_RATE, KEYFRAME_OVERLAP, METHOD, PAIRS
 
 
 def teach(
     data: options.Data,
-    output: Annotated[Path, Option("--output", "-o", help="The map file to write.")],
+    output: options.NewMap,
     every: Annotated[
         int | None, Option(help="Take frames 0, N, 2N... instead of going by overlap.", min=1, metavar="N")
     ] = None,
@@ -32,38 +33,27 @@ def teach(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Build a keyframe map. Given a map as DATA, encode it again for this model."""
-    from cascade_cp_ros.offline import teaching
     from cascade_cp_ros.offline.default_model import deploy
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
-    from cascade_cp_ros.perception.keyframes import MAP_FILE, KeyframeMap, is_map
-    from cascade_cp_ros.perception.reencoding import encode_again
-    from cascade_cp_ros.progress import progress, report
+    from cascade_cp_ros.offline.teaching import map_of
+    from cascade_cp_ros.perception.keyframes import MAP_FILE
 
     check_output(output, MAP_FILE, inputs=[data, model], overwrite=overwrite)
     reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
     recording = open_recording(data, reading)
     deployment = deploy(model, device.value)
-    if is_map(data) and not every:
-        keyframes = encode_again(KeyframeMap.open(data), deployment, report)
-    else:
-        frames = progress(recording, "Teaching")
-        taught = teaching.teach(deployment, frames, every=every or 1, overlap=None if every else overlap)
-        keyframes = taught.keyframes
-        keyframes.world = recording.world
-        for cause, count in taught.skipped.items():
-            report(f"Skipped {count} frames: {cause}")
-    if not len(keyframes):
-        raise DataError(f"{data} has no usable frame")
+    keyframes = map_of(recording, deployment, every=every, overlap=overlap)
     keyframes.save(output, overwrite=overwrite)
     print(f"Wrote {len(keyframes)} keyframes from {len(recording)} frames to {output}, with the {deployment}")
-    print(f"{sum(pose is not None for pose in keyframes.poses)} of them have a pose, which odometry and RViz use")
+    describe_route(keyframes)
 
 
 def replay(
     data: options.Data,
     map_file: Annotated[Path, Option("--map", help="The keyframe map.")],
     output: Annotated[Path, Option("--output", "-o", help="A .csv file, or the folder of a new bag.")],
+    pictures: Annotated[bool, Option("--pictures", help="Add the pictures and markers to the bag.")] = False,
     coverage: options.Coverage = COVERAGE,
     method: Annotated[str, Option(help="band, set, cluster or matched.")] = METHOD,
     pairs: options.Pairs = PAIRS,
@@ -86,7 +76,7 @@ def replay(
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import is_bag, open_recording
     from cascade_cp_ros.offline.replaying import perceive_all
-    from cascade_cp_ros.offline.result_files import RESULTS_BAG, RESULTS_CSV, Result, write_bag, write_csv
+    from cascade_cp_ros.offline.result_files import RESULTS_BAG, RESULTS_CSV, Result, write_csv
     from cascade_cp_ros.perception.drift import DriftWatch
     from cascade_cp_ros.perception.keyframes import KeyframeMap
     from cascade_cp_ros.perception.pipeline import Pipeline
@@ -96,6 +86,8 @@ def replay(
     if method not in CASCADE_METHODS:
         raise CascadeError(f"--method must be one of {', '.join(CASCADE_METHODS)}, not {method!r}")
     as_csv = output.suffix.lower() == ".csv"
+    if as_csv and pictures:
+        raise CascadeError("--pictures go in a bag; give -o a folder's name, and not a .csv file's")
     kind = RESULTS_CSV.kind if as_csv else RESULTS_BAG
     check_output(output, kind, inputs=[data, map_file, model], overwrite=overwrite)
     reading, keyframes = ReadOptions(topic=topic, rate=rate), KeyframeMap.open(map_file)
@@ -121,16 +113,19 @@ def replay(
             drift.offer(frame.stamp, overlaps)
             if drift.cause:
                 drifted.append((frame.stamp, drift.cause))
-            yield frame.stamp, overlaps, intervals
+            yield Result(frame.stamp, overlaps, intervals, maker.bound_shift(overlaps.position))
 
     if as_csv:
         write_csv(output, results(), overwrite=overwrite)
     else:
+        from cascade_cp_ros.offline.result_bags import write_bag  # Slow to import, and a CSV file does without it.
+
         write_bag(
             output,
             results(),
+            pipeline,
             camera=recording.camera,
-            fingerprint=pipeline.tables.fingerprint,
+            pictures=pictures,
             method=method,
             coverage=coverage,
             overwrite=overwrite,

@@ -71,7 +71,7 @@ def evaluate(
     _print_table(f"Target coverage {coverage}", ["Method", *report.COLUMNS], report.method_rows(evaluation, coverage))
     verdicts = report.verdict_rows(evaluation, default, coverage)
     _print_table("The default method, and the governor", ["Tables", *report.VERDICT_COLUMNS], verdicts)
-    print(report.summary(evaluation), *report.notes(evaluation), sep="\n")
+    print(report.summary(evaluation, coverage), *report.notes(evaluation), sep="\n")
     if shortage := evaluation.shortage(coverage):
         print(f"Every frame is UNCALIBRATED, at width 1: {shortage}")
     with output_file(output, report.REPORT_FILE, overwrite=overwrite) as draft:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit
 
 from cascade_cp_ros.cli import options
+from cascade_cp_ros.cli.maps import describe_route
 from cascade_cp_ros.errors import CascadeError, DataError
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def inspect(
         keyframes = KeyframeMap.open(path)
         posed = sum(pose is not None for pose in keyframes.poses)
         print(f"Map {path}: {len(keyframes)} keyframes, {posed} with poses, from encoder {keyframes.encoder}")
+        describe_route(keyframes)
         deployment = deploy(model, device.value)
         if keyframes.encoder == deployment.encoder_fingerprint:
             print(f"It fits the {deployment}")

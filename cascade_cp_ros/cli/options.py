@@ -44,6 +44,7 @@ FixedRate = Annotated[float, Option(help="Frames a second.", callback=positive)]
 PlayRate = Annotated[float | None, Option(help="Frames a second.", show_default="as stamped", callback=positive)]
 ModelFolder = Annotated[Path | None, Option("--model", help="A model folder.", show_default="the default model")]
 OnDevice = Annotated[Device, Option(help="Where the model runs. auto takes the best that works.")]
+NewMap = Annotated[Path, Option("--output", "-o", help="The map file to write.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Coverage = Annotated[float, Option(help="How often an interval should hold the truth.", callback=_share)]
 FalseAlarmRate = Annotated[

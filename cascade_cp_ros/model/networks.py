@@ -56,7 +56,8 @@ class Networks:
             raise ModelError(f"{encoder} must take uint8 [1, height, width, 3], not {image.type} {image.shape}")
         self.size: Size = (image.shape[2], image.shape[1])
         self._given = {end.name for end in self._head.get_outputs()}
-        self._outputs = ["overlap", "lower", "upper"] if {"lower", "upper"} <= self._given else ["overlap"]
+        self._overlap = ["overlap", "lower", "upper"] if {"lower", "upper"} <= self._given else ["overlap"]
+        self._shift = _SHIFT if self._given.issuperset(_SHIFT) else []
         self._warm_up(f"{encoder} with {head}")
 
     def encode(self, pixels: Pixels) -> Encoded:
@@ -74,16 +75,17 @@ class Networks:
 
     def compare(self, query: Encoded, keyframes: NDArray[Any]) -> Prediction:
         """Estimate the overlap with each keyframe. A head without quantiles gets a band of no width."""
-        outputs = np.array(self._run_head(query, keyframes, self._outputs), np.float64).reshape(-1, len(keyframes))
+        return self.estimate(query, keyframes)[0]
+
+    def estimate(self, query: Encoded, keyframes: NDArray[Any]) -> tuple[Prediction, Prediction | None]:
+        """Estimate the overlap with each keyframe and, if the head gives one, the shift from it."""
+        names = self._overlap + self._shift
+        outputs = np.array([each.reshape(len(keyframes)) for each in self._run_head(query, keyframes, names)], float)
         if not np.isfinite(outputs).all():
             raise ImageError(_NOT_FINITE)
-        return Prediction(*np.broadcast_to(outputs.clip(0, 1), (3, len(keyframes))))
-
-    def shifts(self, query: Encoded, keyframes: NDArray[Any]) -> Prediction | None:
-        """Estimate the shift from each keyframe, if the head gives one. Its quantiles are not calibrated."""
-        if not self._given.issuperset(_SHIFT):
-            return None
-        return Prediction(*np.array(self._run_head(query, keyframes, _SHIFT), np.float64))
+        overlap, shift = np.split(outputs, [len(self._overlap)])
+        prediction = Prediction(*np.broadcast_to(overlap.clip(0, 1), (3, len(keyframes))))
+        return prediction, Prediction(*shift.clip(-1, 1)) if self._shift else None
 
     def shared_area(self, query: Encoded, keyframe: NDArray[Any]) -> NDArray[Any] | None:
         """Give two coarse masks, of the frame and of the keyframe, of what the other sees too."""

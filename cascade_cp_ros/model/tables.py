@@ -24,6 +24,10 @@ WHOLE_PICTURE, READINGS_ONLY = "the whole picture", "the pixels with a depth rea
 """The definition of overlap, and that of tables which record none."""
 
 
+def _stored_table(arrays: dict[str, NDArray[Any]], prefix: str) -> Table:
+    return Table.from_arrays({key.split(".")[1]: each for key, each in arrays.items() if key.startswith(f"{prefix}.")})
+
+
 @dataclass(frozen=True)
 class ModuleTables:
     by_match_rank: list[Table]
@@ -44,6 +48,10 @@ class ModuleTables:
     """What the overlaps in a downstream table are a share of."""
     recordings: dict[str, list[int]] = field(default_factory=dict)
     """The recordings that the rows came from, in their order, each with its count of rows for each match rank."""
+    shift: Table | None = None
+    """The best match's shift, if the head gives one."""
+    has_shift: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    """Which of the best match's rows have a row there."""
     digest: str = ""
     """Of the file that they were loaded from."""
 
@@ -56,8 +64,11 @@ class ModuleTables:
         """Give the tables that the other recordings make, to judge these recordings by."""
         kept = np.isin(list(self.recordings), names, invert=True)
         counts = np.array(list(self.recordings.values()))
+        best = kept.repeat(counts[:, 0])
         return replace(
             self,
+            shift=self.shift.rows(best[self.has_shift]) if self.shift else None,
+            has_shift=self.has_shift[best] if self.shift else self.has_shift,
             by_match_rank=[
                 table.rows(kept.repeat(rows)) for table, rows in zip(self.by_match_rank, counts.T, strict=True)
             ],
@@ -67,11 +78,13 @@ class ModuleTables:
 
     def save(self, path: Path) -> None:
         about = {key: getattr(self, name) for key, name in _ABOUT.items()}
+        tables = [*enumerate(self.by_match_rank), *([("shift", self.shift)] if self.shift else [])]
         arrays: dict[str, Any] = {
-            f"{match_rank}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
-            for match_rank, table in enumerate(self.by_match_rank)
+            f"{prefix}.{name}": array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
+            for prefix, table in tables
             for name, array in table.to_arrays().items()
         }
+        arrays["has_shift"] = self.has_shift
         extras = {"user_data": self.user_data, "definition": self.definition, "recordings": self.recordings}
         manifest = json.dumps({"format": FORMAT, "ranks": len(self.by_match_rank), "about": about, **extras})
         with atomic(path) as draft, draft.open("wb") as file:
@@ -84,18 +97,15 @@ class ModuleTables:
             arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
             manifest = json.loads(str(arrays["manifest"]))
             check_format(path, manifest["format"])
-            by_match_rank = [
-                Table.from_arrays(
-                    {key.split(".")[1]: array for key, array in arrays.items() if key.startswith(f"{match_rank}.")}
-                )
-                for match_rank in range(manifest["ranks"])
-            ]
+            by_match_rank = [_stored_table(arrays, str(match_rank)) for match_rank in range(manifest["ranks"])]
             about = {name: manifest["about"][key] for key, name in _ABOUT.items()}
             about["digest"] = hashlib.sha256(content).hexdigest()
             # Tables of 0.1.0 show it only by their source.
             about["user_data"] = manifest.get("user_data", not re.fullmatch(r"\d+ rendered rooms", about["source"]))
             about["definition"] = manifest.get("definition", READINGS_ONLY)
             about["recordings"] = manifest.get("recordings", {})
+            if "shift.target" in arrays:
+                about |= {"shift": _stored_table(arrays, "shift"), "has_shift": arrays["has_shift"]}
             return cls(by_match_rank, probes=arrays["probes"], signals=arrays["signals"], **about)
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"{path} is not a whole table file ({error}); restore it or calibrate again") from error

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.calibration.intervals import IntervalMaker
 from cascade_cp_ros.conformal import Calibrator, Prediction, Table
-from cascade_cp_ros.decision.governor import Governor, speed_percent
+from cascade_cp_ros.decision.governor import Governor, Reading, speed_percent
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.tables import CascadeTables
 from cascade_cp_ros.offline.trials import Scene
@@ -110,6 +110,19 @@ class Evaluation:
             else None
         )
 
+    def shift(self, coverage: float) -> Figures | None:
+        """Measure the shift's intervals, or give None if no frame has both an interval and a label."""
+        maker = IntervalMaker(self.tables, coverage=coverage)
+        rows = [
+            (trial.shift, *position.shift[1:], trial.stretch * len(self.scenes) + number)
+            for number, trial in self.trials
+            if trial.shift is not None and (position := maker.bound_shift(trial.overlaps.position)).status == Status.OK
+        ]
+        if not rows:
+            return None
+        truth, lower, upper, stretches = np.transpose(rows)
+        return figures(truth, lower, upper, stretches, np.array(spread_over_stretches(stretches.tolist())))
+
     def costs(self, method: str, coverage: float) -> dict[str, float] | None:
         """Give the mean width that each module accounts for, or None if the tables are too small."""
         maker = IntervalMaker(self.tables, method, coverage)
@@ -129,8 +142,8 @@ class Evaluation:
             governor, stamps = Governor(rule), [stamp for stamp, _ in each.drive]
             times = (np.diff(stamps, prepend=stamps[0]) / 1e9).clip(0, _MAX_PERIOD).cumsum()
             for now, (_, overlaps) in zip(times, each.drive, strict=True):
-                intervals = maker.bound(overlaps)
-                governor.observe(now, float(intervals.lower[0]) if intervals.status == Status.OK else None)
+                intervals, governor.creep.poor = maker.bound(overlaps), overlaps.place.poor
+                governor.observe(now, Reading(intervals.status, intervals.lower[0], intervals.upper[0]))
                 locked.append(governor.locked)
                 slowed.append(not governor.locked and speed_percent(rule, intervals.lower[0]) < 100)
         return Governed(float(np.mean(slowed)), float(np.mean(locked)))

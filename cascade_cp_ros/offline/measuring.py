@@ -85,6 +85,8 @@ class TableBuilder:
             np.array(on_route if self._deployment else [], np.float32).reshape(-1, 2),
             user_data,
             recordings={name: [len(_with_rank(each, rank)) for rank in ranks] for name, each in self._queries.items()},
+            shift=_shift_table([query for query in kept if query.shift]),
+            has_shift=np.array([query.shift is not None for query in kept]),
         )
 
     def _drive(self, route: Route) -> Drive:
@@ -159,6 +161,13 @@ def _asked(leg: list[View]) -> list[int]:
 
 def _with_rank(queries: list[Query], rank: int) -> list[Query]:
     return [query for query in queries if not query.flagged and rank < query.predicted.shape[1]]
+
+
+def _shift_table(queries: list[Query]) -> Table | None:
+    if not queries:
+        return None
+    predicted, target = np.array([query.shift for query in queries]).transpose(1, 2, 0)
+    return Table(Prediction(*predicted), Prediction(*target), stretches=[query.stretch for query in queries])
 
 
 def _table(queries: list[Query], rank: int) -> Table:

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import ImageError
 from cascade_cp_ros.model.networks import Encoded, Networks
-from cascade_cp_ros.offline.labels import Surface, overlap
+from cascade_cp_ros.offline.labels import Surface, overlap, shift
 from cascade_cp_ros.offline.teaching import TaughtRoute
 from cascade_cp_ros.offline.views import View
 from cascade_cp_ros.perception.appearance import change_between
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.localiser import Localiser, Matches, with_doubt
+from cascade_cp_ros.perception.localiser import Localiser, Matches, shift_of, with_doubt
+from cascade_cp_ros.perception.results import Shift
 
 _CACHED_KEYFRAMES = 500
 
@@ -36,6 +37,8 @@ class Query:
     """Both are point, lower and upper, by match rank."""
     agreement: float | None
     """Of its depth with its best match's, if it has a label."""
+    shift: tuple[Shift, Shift] | None
+    """The best match's, as predicted and as it should be."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,11 @@ class Drive:
         picture = route.pixels(ranked[0])
         if np.array_equal(view.pixels, picture):
             return None  # It is the keyframe's own frame.
-        exact = self._reference.compare(encoded, np.array([route.exact(index).features for index in ranked]))
+        exact, exact_shifts = self._reference.estimate(
+            encoded, np.array([route.exact(index).features for index in ranked])
+        )
         predicted, target = np.array(matches.prediction), np.array(with_doubt(exact, matches.unsure))
+        estimate, truth = matches.shift, shift_of(exact_shifts, 0)
         if view.surface is not None:
             # A keyframe without a label ends the row, as the ranks after it would otherwise move up.
             surfaces = [each for each in takewhile(bool, (route.surfaces[index] for index in ranked)) if each]
@@ -102,5 +108,8 @@ class Drive:
                 return None
             predicted, target = target[:, : len(surfaces)], np.array(3 * [[overlap(view.surface, s) for s in surfaces]])
             agreement = view.surface.agreement(surfaces[0])
+            label = shift(view.surface, surfaces[0])
+            estimate, truth = truth, None if label is None else Shift(label, label, label)
+        shifts = (estimate, truth) if estimate and truth else None
         signals = view.epistemic, change_between(view.pixels, picture)
-        return Query(view.stretch, view.flagged, signals, encoded.descriptor, predicted, target, agreement)
+        return Query(view.stretch, view.flagged, signals, encoded.descriptor, predicted, target, agreement, shifts)

@@ -44,11 +44,13 @@ def method_rows(evaluation: Evaluation, coverage: float, scene: int | None = Non
     return rows
 
 
-def summary(evaluation: Evaluation) -> str:
+def summary(evaluation: Evaluation, coverage: float) -> str:
+    shift = evaluation.shift(coverage)
     return (
         f"{len(evaluation.truth)} pairs from {len(evaluation.trials)} frames, in {len(set(evaluation.stretch))} "
         f"stretches of route. Mean absolute error {evaluation.error.mean():.3f}. "
         f"{evaluation.flagged.mean():.1%} of pairs are of frames that are not OK, and are not scored."
+        + (f" The shift's intervals cover {shift.coverage:.3f}, at a mean width of {shift.width:.3f}." if shift else "")
     )
 
 
@@ -108,7 +110,7 @@ def html_report(evaluation: Evaluation, default: Evaluation | None, coverage: fl
         model=model,
         coverage=coverage,
         method=METHOD,
-        summary=summary(evaluation),
+        summary=summary(evaluation, coverage),
         result=evaluation.score(evaluation.bounds(METHOD, coverage)),
         shortage=evaluation.shortage(coverage),
         columns=COLUMNS,

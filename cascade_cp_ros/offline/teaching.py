@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 from cascade_cp_ros.errors import DataError, ImageError
@@ -11,9 +11,10 @@ from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.labels import MAX_WIDTH, NEEDS, Surface, check_agreement
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
 from cascade_cp_ros.perception.images import decode
-from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.teaching import KeyframeSelector
-from cascade_cp_ros.progress import progress
+from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
+from cascade_cp_ros.perception.reencoding import encode_again
+from cascade_cp_ros.perception.teaching import Teacher
+from cascade_cp_ros.progress import progress, report
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,32 @@ def teach(
 ) -> TaughtRoute:
     """Make keyframes of frames 0, `every`, 2 `every`... With `overlap`, only of those that show something new."""
     route = TaughtRoute(KeyframeMap(deployment.encoder_fingerprint))
-    selector = KeyframeSelector(deployment.networks, route.keyframes, overlap)
-    for frame in islice(frames, 0, None, every):
+    teacher, frame = Teacher(deployment, route.keyframes, overlap), None
+    for index, frame in enumerate(frames):
         try:
-            if selector.offer(frame.stamp, decode(frame.image, deployment.networks.size), frame.pose):
+            if index % every:
+                teacher.pass_by(frame.stamp, frame.pose)
+            elif teacher.offer(frame.stamp, frame.image, decode(frame.image, deployment.networks.size), frame.pose):
                 route.surfaces.append(Surface.of(frame, label_width))
         except ImageError as error:
+            teacher.pass_by(frame.stamp, frame.pose)
             route.skipped[str(error)] += 1
+    if teacher.finish() and frame:
+        route.surfaces.append(Surface.of(frame, label_width))
     return route
+
+
+def map_of(recording: Recording, deployment: Deployment, *, every: int | None, overlap: float) -> KeyframeMap:
+    """Teach a user's recording, and report what was skipped. A map is encoded again as it is, unless given `every`."""
+    if is_map(Path(recording.name)) and not every:
+        return encode_again(KeyframeMap.open(Path(recording.name)), deployment, report)
+    taught = teach(deployment, progress(recording, "Teaching"), every=every or 1, overlap=None if every else overlap)
+    for cause, count in taught.skipped.items():
+        report(f"Skipped {count} frames: {cause}")
+    if not len(taught.keyframes):
+        raise DataError(f"{recording.name} has no usable frame")
+    taught.keyframes.world = recording.world
+    return taught.keyframes
 
 
 def teach_labelled(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.folder import Deployment
-from cascade_cp_ros.offline.labels import NEEDS, Surface, check_agreement, check_same_world, overlap
+from cascade_cp_ros.offline.labels import NEEDS, Surface, check_agreement, check_same_world, overlap, shift
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
 from cascade_cp_ros.offline.teaching import TaughtRoute, teach
 from cascade_cp_ros.perception.images import CompressedImage
@@ -32,6 +32,8 @@ class Trial:
     """By match rank. NaN where the keyframe has no label."""
     picture: CompressedImage
     position: NDArray[Any]
+    shift: float | None
+    """The true shift from the best match, if it has a label."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,10 @@ def run_drive(pipeline: Pipeline, taught: TaughtRoute, name: str, frames: Iterab
         truth = true_overlaps(surface, taught.surfaces, overlaps.keyframes)
         if np.isfinite(truth).any():
             picture = CompressedImage(cv2.imencode(".jpg", pipeline.latest[0][..., ::-1])[1].tobytes())
-            scene.trials.append(Trial(frame.stamp, stretches.count - 1, overlaps, truth, picture, surface.pose[:3, 3]))
-            if best := taught.surfaces[overlaps.keyframes[0]]:
+            best, position = taught.surfaces[overlaps.keyframes[0]], surface.pose[:3, 3]
+            moved = shift(surface, best) if best else None
+            scene.trials.append(Trial(frame.stamp, stretches.count - 1, overlaps, truth, picture, position, moved))
+            if best:
                 agreements.append(surface.agreement(best))
     if not scene.trials:
         raise DataError(f"{name} has no labelled pair: each frame and keyframe needs {NEEDS}")

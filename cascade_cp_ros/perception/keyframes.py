@@ -1,4 +1,4 @@
-"""The keyframe map: one SQLite file, of which only stamps, poses and descriptors are kept in memory."""
+"""The keyframe map: one SQLite file, of which only stamps, poses, descriptors and waypoints are kept in memory."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from cascade_cp_ros.files import FORMAT, check_format
 from cascade_cp_ros.model.networks import Encoded
 from cascade_cp_ros.outputs import FileKind, output_file
 from cascade_cp_ros.perception.images import CompressedImage
+from cascade_cp_ros.perception.trail import Trail, Waypoint
 
 _SCHEMA = """
 CREATE TABLE about (json TEXT NOT NULL);
@@ -28,6 +30,13 @@ CREATE TABLE keyframes (
 );
 CREATE TABLE images (id INTEGER PRIMARY KEY, png BLOB NOT NULL);
 """
+_WAYPOINTS = """
+CREATE TABLE IF NOT EXISTS waypoints (
+    id INTEGER PRIMARY KEY, stamp INTEGER NOT NULL, pose BLOB, keyframes INTEGER NOT NULL,
+    poor INTEGER NOT NULL, gap INTEGER NOT NULL
+)
+"""
+"""Maps of 0.1.0 lack this table."""
 
 
 def is_map(path: Path) -> bool:
@@ -58,6 +67,18 @@ def _checksum(stamp: int, *blobs: bytes | None) -> int:
     return zlib.crc32(b"".join([str(stamp).encode(), *filter(None, blobs)]))
 
 
+def _pose_bytes(pose: Pose | None) -> bytes | None:
+    return None if pose is None else pose.astype("<f8").tobytes()
+
+
+def _read_pose(stored: bytes | None) -> Pose | None:
+    return None if stored is None else np.frombuffer(stored, "<f8").reshape(4, 4)
+
+
+def _waypoint_row(waypoint: Waypoint) -> tuple[object, ...]:
+    return waypoint.stamp, _pose_bytes(waypoint.pose), waypoint.keyframes, int(waypoint.poor), int(waypoint.gap)
+
+
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     try:
@@ -79,6 +100,8 @@ class KeyframeMap:
         """The frame of the poses, if known."""
         self.stamps: list[int] = []
         self.poses: list[NDArray[Any] | None] = []
+        self._waypoints: list[Waypoint] = []
+        self._stored_waypoints = self._trail_checksum = 0
         self._descriptors = np.zeros((0, 0), np.float32)
         self._checksums: list[int] = []
         self._shape: list[int] = []
@@ -104,6 +127,13 @@ class KeyframeMap:
                 keyframes._remember(stamp, pose, checksum, descriptor)
             if len(keyframes) != about["count"]:
                 raise ValueError("keyframes are missing")
+            for _, stamp, pose, before, poor, gap in (
+                database.execute("SELECT * FROM waypoints") if "trail" in about else []
+            ):
+                keyframes.add_waypoint(Waypoint(stamp, _read_pose(pose), before, bool(poor), bool(gap)))
+            if keyframes._trail_checksum != about.get("trail", 0):
+                raise ValueError("its waypoints are corrupt")
+            keyframes._stored_waypoints = len(keyframes._waypoints)
         return keyframes
 
     def __len__(self) -> int:
@@ -113,10 +143,25 @@ class KeyframeMap:
         if self.encoder != encoder:
             raise ModelError(f"{self._path} was made with another encoder; `fit_map` encodes it again")
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Tells maps apart by their content, wherever their files are."""
-        return hashlib.sha256(json.dumps([self.encoder, self.world, self._checksums]).encode()).hexdigest()[:16]
+        content = [self.encoder, self.world, self._checksums, self._trail_checksum]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+    @cached_property
+    def trail(self) -> Trail:
+        return Trail(self.stamps, self.poses, self._waypoints)
+
+    def refresh(self) -> None:
+        """Let the trail and the fingerprint show the waypoints since the last keyframe too."""
+        for name in ("trail", "fingerprint"):
+            vars(self).pop(name, None)
+
+    def add_waypoint(self, waypoint: Waypoint) -> None:
+        """Add a waypoint. It is written with the next keyframe, or when the map is saved."""
+        self._waypoints.append(waypoint)
+        self._trail_checksum = zlib.crc32(repr(_waypoint_row(waypoint)).encode(), self._trail_checksum)
 
     def add(
         self, stamp: int, encoded: Encoded, picture: Pixels | CompressedImage | None = None, pose: Pose | None = None
@@ -128,7 +173,7 @@ class KeyframeMap:
         scales = np.abs(features).max(axis=-1, keepdims=True) / 127 + np.float32(1e-30)
         if not np.isfinite(scales).all():
             raise ImageError("the encoder's features are not finite for this frame")
-        place = None if pose is None else pose.astype("<f8").tobytes()
+        place = _pose_bytes(pose)
         descriptor = encoded.descriptor.astype("<f4").tobytes()
         blobs = descriptor, scales.astype("<f4").tobytes(), np.round(features / scales).astype(np.int8).tobytes()
         checksum = _checksum(stamp, place, *blobs)
@@ -141,8 +186,9 @@ class KeyframeMap:
                 if picture is not None:
                     self._database.execute("INSERT INTO images VALUES (?, ?)", (len(self), picture.data))
                 self._describe(self._database, list(features.shape), len(self) + 1)
-        self._shape = list(features.shape)
+        self._shape, self._stored_waypoints = list(features.shape), len(self._waypoints)
         self._remember(stamp, place, checksum, descriptor)
+        self.refresh()
 
     def nearest(self, descriptor: NDArray[Any], count: int) -> list[int]:
         """Give the keyframes whose descriptors are most like this one, the nearest first."""
@@ -195,9 +241,14 @@ class KeyframeMap:
         self._database, self._path = database, None
 
     def _describe(self, database: sqlite3.Connection, shape: list[int], count: int) -> None:
+        """Write what the map holds, and the waypoints that are not stored yet."""
         about = {"format": FORMAT, "encoder": self.encoder, "world": self.world, "shape": shape, "count": count}
         database.execute("DELETE FROM about")
-        database.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))
+        database.execute("INSERT INTO about VALUES (?)", (json.dumps(about | {"trail": self._trail_checksum}),))
+        database.execute(_WAYPOINTS)
+        new = enumerate(self._waypoints[self._stored_waypoints :], self._stored_waypoints)
+        rows = [(index, *_waypoint_row(waypoint)) for index, waypoint in new]
+        database.executemany("INSERT OR REPLACE INTO waypoints VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def _stored_features(self, index: int) -> tuple[bytes, bytes]:
         """They are checked at each read, as `cp` and `scp` write into the very file that is open."""
@@ -214,4 +265,4 @@ class KeyframeMap:
         self._descriptors[len(self)] = row
         self._checksums.append(checksum)
         self.stamps.append(stamp)
-        self.poses.append(None if pose is None else np.frombuffer(pose, "<f8").reshape(4, 4))
+        self.poses.append(_read_pose(pose))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,11 @@ from pathlib import Path
 from cascade_cp_ros.arrays import Pixels, Pose
 from cascade_cp_ros.errors import CascadeError, StorageError
 from cascade_cp_ros.files import unused_path
-from cascade_cp_ros.model.networks import Encoded, Networks
+from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.model.networks import Encoded
+from cascade_cp_ros.perception.images import Image
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.teaching import KeyframeSelector
+from cascade_cp_ros.perception.teaching import Teacher
 
 LOW_SPACE = 200_000_000
 """Bytes: about 2,500 keyframes of the default model."""
@@ -34,12 +37,8 @@ class Checkpoint:
 class LiveTeaching:
     """Adds to a map. While it does, a file in `folder` is a whole map after every keyframe."""
 
-    def __init__(self, networks: Networks, keyframes: KeyframeMap, overlap: float, folder: Path) -> None:
-        self._selector, self._keyframes, self._folder = (
-            KeyframeSelector(networks, keyframes, overlap),
-            keyframes,
-            folder,
-        )
+    def __init__(self, deployment: Deployment, keyframes: KeyframeMap, overlap: float, folder: Path) -> None:
+        self._teacher, self._keyframes, self._folder = Teacher(deployment, keyframes, overlap), keyframes, folder
         self.on = False
         self.failure = ""
         """Why new keyframes are only in memory, if they are."""
@@ -80,16 +79,13 @@ class LiveTeaching:
             self._begin_file()
         self.on = True
 
-    def offer(self, stamp: int, pixels: Pixels, pose: Pose | None, encoded: Encoded) -> None:
+    def offer(self, stamp: int, image: Image, pixels: Pixels, pose: Pose | None, encoded: Encoded) -> None:
         """Keep the frame if it shows something new. Raises ImageError for one that is not usable."""
-        try:
-            self._selector.offer(stamp, pixels, pose, encoded)
-        except StorageError as error:
-            self._go_on_in_memory(error)
-            self._selector.offer(stamp, pixels, pose, encoded)
+        self._store(lambda: self._teacher.offer(stamp, image, pixels, pose, encoded))
 
     def stop(self) -> Path | None:
         """Stop teaching, and give the file of any keyframes that are not saved."""
+        self._store(self._teacher.finish)
         self.on = False
         if len(self._keyframes) == self._saved:
             self._remove_file()
@@ -109,6 +105,13 @@ class LiveTeaching:
             self.stop()
         elif self.failure:
             self._remove_file()  # It has fallen behind the file that was just saved.
+
+    def _store(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except StorageError as error:
+            self._go_on_in_memory(error)
+            step()
 
     def _begin_file(self) -> None:
         path = unused_path(self._folder / time.strftime(f"{_PREFIX}%Y%m%d_%H%M%S_{os.getpid()}.map"))

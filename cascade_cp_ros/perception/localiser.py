@@ -13,6 +13,8 @@ from cascade_cp_ros.model.networks import Encoded, Networks
 from cascade_cp_ros.perception.belief import PACES, Belief, around
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.odometry import progress_between, route_progress
+from cascade_cp_ros.perception.results import Shift
+from cascade_cp_ros.settings import KEYFRAME_OVERLAP
 
 FOLLOWED, FOLLOWED_IN_SEARCH = 5 / 8, 3 / 8
 """The share of the shortlist that the belief may fill. The descriptor fills the rest, and finds a carried robot."""
@@ -45,10 +47,31 @@ class Matches:
     belief: Belief
     contested: bool
     """Whether the robot may as well be at a place that the poses show to be another."""
+    along: float
+    """The place in keyframes, with the fraction of the way to the next."""
+    shift: Shift | None
+    """From the best match."""
 
     @property
     def prediction(self) -> Prediction:
         return with_doubt(self.estimates, self.unsure)
+
+
+def shift_of(shifts: Prediction | None, index: int) -> Shift | None:
+    return None if shifts is None else Shift(*(float(part[index]) for part in shifts))
+
+
+def _between(overlaps: dict[int, float], best: int) -> float:
+    """Overlap falls off evenly on both sides of the robot, so its peak shows where between keyframes that is."""
+    peak = max((each for each in overlaps if abs(each - best) <= 1), key=overlaps.__getitem__)
+    before, after = overlaps.get(peak - 1), overlaps.get(peak + 1)
+    if before is not None and after is not None:
+        fall = overlaps[peak] - min(before, after)
+        return peak + float(np.clip((after - before) / (2 * max(fall, 0.05)), -0.5, 0.5))
+    side, neighbour = (1, after) if before is None else (-1, before)
+    if neighbour is None:
+        return peak
+    return peak + side * float(np.clip(0.5 - (overlaps[peak] - neighbour) / (2 * (1 - KEYFRAME_OVERLAP)), 0, 0.5))
 
 
 def with_doubt(prediction: Prediction, unsure: NDArray[np.bool_]) -> Prediction:
@@ -75,7 +98,7 @@ class Localiser:
         self._count_motion(odometry)
         expected = self._expected()
         shortlist = self._shortlist(expected, query)
-        prediction = self._networks.compare(query, self._keyframes.features(shortlist))
+        prediction, shifts = self._networks.estimate(query, self._keyframes.features(shortlist))
         belief = expected.updated(shortlist, prediction.point, searching=bool(self._tried), contested=self._contested)
 
         # The belief chooses the place. Of the keyframes there, the robot is best served by the surest overlap.
@@ -87,8 +110,9 @@ class Localiser:
         elsewhere = np.array([self._apart(ranked[0], keyframe) for keyframe in ranked])
         contested = bool(belief.chances[ranked][elsewhere].sum() > _RIVAL)
         unsure = elsewhere | (contested or belief.lost > 0.5)
+        along = _between(dict(zip(shortlist, prediction.point.tolist(), strict=True)), ranked[0])
         prediction = Prediction(*(part[order] for part in prediction))
-        return Matches(ranked, prediction, unsure, belief, contested)
+        return Matches(ranked, prediction, unsure, belief, contested, along, shift_of(shifts, best))
 
     def accept(self, matches: Matches) -> None:
         self._belief, self._contested = matches.belief, matches.contested

@@ -12,8 +12,9 @@ from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import Image, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.localiser import Localiser, with_doubt
-from cascade_cp_ros.perception.results import Overlaps, Status
+from cascade_cp_ros.perception.localiser import Localiser, Matches, with_doubt
+from cascade_cp_ros.perception.poses import pose_numbers
+from cascade_cp_ros.perception.results import Overlaps, Place, Status
 from cascade_cp_ros.perception.uncertainty import Detector
 from cascade_cp_ros.settings import FALSE_ALARM_RATE, PAIRS
 
@@ -36,17 +37,22 @@ class Pipeline:
             raise ModelError(
                 f"pairs must be from 1 to this model's shortlist, {deployment.model.shortlist}, not {pairs}"
             )
-        self._deployment, self._watch, self._unfit = deployment, TableWatch(deployment.model.folder), ""
+        self.deployment, self._watch, self._unfit = deployment, TableWatch(deployment.model.folder), ""
         self.tables = deployment.checked_tables()
-        keyframes.check_encoder(deployment.encoder_fingerprint)
-        self.networks, self.keyframes = deployment.networks, keyframes
+        self.networks = deployment.networks
+        self.use(keyframes)
         self.latest: tuple[Pixels, Encoded] | None = None
         """The last frame, if it could be encoded."""
         self._pairs, self._detect_frozen = pairs, detect_frozen
         self._detector = Detector(deployment.model.uncertainty_path)
         self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
-        self._localiser = Localiser(self.networks, keyframes)
         self._unchanged: tuple[bytes, int] = (b"", 0)
+
+    def use(self, keyframes: KeyframeMap) -> None:
+        """Take up another route."""
+        keyframes.check_encoder(self.deployment.encoder_fingerprint)
+        self.keyframes = keyframes
+        self.forget_place()
 
     def follow_tables(self) -> bool:
         """Take up tables that have been measured again, and say whether there are new ones.
@@ -57,15 +63,16 @@ class Pipeline:
             return False
         previous, self._unfit = self.tables, ""
         try:
-            self.tables = self._deployment.checked_tables()
+            self.tables = self.deployment.checked_tables()
         except CascadeError:
-            folder = self._deployment.model.folder
+            folder = self.deployment.model.folder
             self._unfit = f"the tables in {folder} have changed, and do not fit the running model; restart the node"
         return self.tables.fingerprint != previous.fingerprint
 
     def forget_place(self) -> None:
         """Take the next frame as the first of a drive, which may be anywhere."""
         self._localiser = Localiser(self.networks, self.keyframes)
+        self._last_sure: int | None = None
 
     def encode(self, image: Image) -> tuple[Pixels, Encoded]:
         """Do the part of `perceive` that needs no other frame, and so may run ahead on another thread."""
@@ -102,8 +109,23 @@ class Pipeline:
             status = Status.UNFAMILIAR
         if status == Status.OK:
             self._localiser.accept(matches)
+        place = self._place(matches, sure=status == Status.OK and not matches.unsure[0])
         stamps = [self.keyframes.stamps[index] for index in best]
-        return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty)
+        return Overlaps(status, cause, best, stamps, prediction, query.descriptor, uncertainty, place, matches.shift)
+
+    def _place(self, matches: Matches, *, sure: bool) -> Place:
+        keyframes, trail, best = self.keyframes, self.keyframes.trail, matches.keyframes[0]
+        self._last_sure, pose = best if sure else self._last_sure, keyframes.poses[best]
+        return Place(
+            keyframes.fingerprint,
+            best,
+            keyframes.stamps[best],
+            sure,
+            trail.distance_at(matches.along),
+            None if pose is None else pose_numbers(pose),
+            keyframes.world,
+            None if self._last_sure is None else trail.poor_near(self._last_sure),
+        )
 
     def _frozen(self, stamp: int, pixels: Pixels) -> bool:
         content, (previous, since) = pixels.tobytes(), self._unchanged

@@ -31,6 +31,13 @@ def pose_matrix(values: Sequence[float]) -> Pose | None:
     return pose
 
 
+def pose_numbers(pose: Pose) -> tuple[float, ...]:
+    """Turn a pose into x y z qx qy qz qw."""
+    from scipy.spatial.transform import Rotation
+
+    return (*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3].copy()).as_quat().tolist())
+
+
 class Trajectory:
     def __init__(self, samples: Iterable[Sample], *, static: bool = False) -> None:
         ordered = sorted(samples, key=lambda sample: sample[0])

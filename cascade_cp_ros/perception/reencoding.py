@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.errors import ImageError, StorageError
 from cascade_cp_ros.files import cache_folder
 from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.model.networks import Encoded, Networks
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 
@@ -20,20 +22,42 @@ _REPORT_EVERY = 2.0
 Report = Callable[[str], object]
 
 
+def encode_keyframe(keyframes: KeyframeMap, index: int, networks: Networks) -> Encoded:
+    try:
+        return networks.encode(decode(keyframes.image(index), networks.size))
+    except ImageError as error:
+        raise StorageError(f"the map's keyframe {index} cannot be encoded again: {error}") from error
+
+
+def copy_points(
+    source: KeyframeMap,
+    points: range,
+    target: KeyframeMap,
+    networks: Networks,
+    report: Report,
+    placing: Pose | None = None,
+) -> None:
+    """Add some points of one map's trail to another map, with these networks' features, moved by `placing`."""
+    numbers = {point: index for index, point in enumerate(source.trail.keyframes.tolist()) if point in points}
+    reported, before = time.monotonic(), len(target)
+    for number in points:
+        point = source.trail.points[number]
+        pose = point.pose if point.pose is None or placing is None else placing @ point.pose
+        if (index := numbers.get(number)) is None:
+            target.add_waypoint(point._replace(pose=pose, keyframes=len(target)))
+            continue
+        target.add(point.stamp, encode_keyframe(source, index, networks), source.image(index), pose)
+        if time.monotonic() - reported > _REPORT_EVERY or len(target) - before == len(numbers):
+            report(f"Encoded {len(target) - before} of {len(numbers)} keyframes")
+            reported = time.monotonic()
+    target.refresh()
+
+
 def encode_again(keyframes: KeyframeMap, deployment: Deployment, report: Report) -> KeyframeMap:
-    """Give a map with the same keyframes, pictures and poses, and this encoder's features."""
+    """Give a map with the same keyframes, pictures and trail, and this encoder's features."""
     networks, fitted = deployment.networks, KeyframeMap(deployment.encoder_fingerprint, keyframes.world)
     report(f"Encoding {len(keyframes)} keyframes again, for the {deployment}")
-    reported = time.monotonic()
-    for index, (stamp, pose) in enumerate(zip(keyframes.stamps, keyframes.poses, strict=True)):
-        picture = keyframes.image(index)
-        try:
-            fitted.add(stamp, networks.encode(decode(picture, networks.size)), picture, pose)
-        except ImageError as error:
-            raise StorageError(f"the map's keyframe {index} cannot be encoded again: {error}") from error
-        if time.monotonic() - reported > _REPORT_EVERY or len(fitted) == len(keyframes):
-            report(f"Encoded {len(fitted)} of {len(keyframes)} keyframes")
-            reported = time.monotonic()
+    copy_points(keyframes, range(len(keyframes.trail.points)), fitted, networks, report)
     if len(keyframes) and decode(keyframes.image(0)).size < 3 * math.prod(networks.size):
         report("The map's pictures are smaller than this encoder's input; teach the route again for sharper keyframes")
     return fitted

@@ -52,12 +52,15 @@ def test_replay_writes_a_row_for_each_pair_and_one_for_a_bad_frame(tum, map_file
     (images / "2.png").write_bytes(b"broken")
     cascade_cp("replay", images, "--map", map_file, "-o", tmp_path / "out.csv", "--device", "cpu")
     rows = read_csv(tmp_path / "out.csv")
-    assert ",".join(rows[0]) == "stamp,keyframe_stamp,rank,overlap,lower,upper,status"
+    assert (
+        ",".join(rows[0])
+        == "stamp,keyframe_stamp,rank,overlap,lower,upper,status,shift,shift_lower,shift_upper,distance"
+    )
     assert [(float(row["stamp"]), int(row["rank"])) for row in rows] == [
         (s, r) for s, n in ((0, 5), (0.1, 5), (0.2, 1), (0.3, 5)) for r in range(n)
     ]
     assert float(rows[0]["keyframe_stamp"]) == START / 1e9
-    assert list(rows[10].values())[1:] == ["", "0", "0.000000", "0.000000", "1.000000", "INVALID"]
+    assert list(rows[10].values())[1:] == ["", "0", "0.000000", "0.000000", "1.000000", "INVALID", *4 * [""]]
 
 
 def test_replay_writes_a_bag_with_definitions_that_equals_the_csv_and_repeats(bag, map_file, tmp_path):

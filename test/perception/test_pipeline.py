@@ -14,7 +14,7 @@ from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Status
-from cascade_cp_ros.perception.teaching import KeyframeSelector
+from cascade_cp_ros.perception.teaching import Teacher
 from cascade_cp_ros.simulation.rooms import render_room
 from support.images import LOSSY, encoded
 
@@ -104,7 +104,7 @@ def test_a_blank_frame_is_unfamiliar_and_is_never_taught(pipeline, tables, level
     intervals = IntervalMaker(tables).bound(pipeline.perceive(0, encoded(noise, "rgb8")))
     assert (intervals.status, list(intervals.lower), list(intervals.upper)) == (Status.UNFAMILIAR, 5 * [0], 5 * [1])
     with pytest.raises(ImageError, match="blank"):
-        KeyframeSelector(pipeline.networks, KeyframeMap(""), None).offer(0, pipeline.latest[0], None)
+        Teacher(pipeline.deployment, KeyframeMap(""), None).offer(0, encoded(noise, "rgb8"), pipeline.latest[0], None)
 
 
 def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):

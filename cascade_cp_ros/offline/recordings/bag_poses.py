@@ -56,6 +56,8 @@ def camera_poses(bag: Bag, camera: str, options: ReadOptions) -> tuple[str, list
     first = bag.first(topic)
     assumed = "base_link" if len(frames) > 1 else frames[0]
     moving = (options.pose_frame or getattr(first, "child_frame_id", "") or assumed).strip("/")
+    if moving not in frames and not (options.labelled or options.pose_frame):
+        frames = [moving]  # Following a route needs only the robot's own motion.
     if moving not in frames:
         raise DataError(
             f"{topic} gives poses of {moving!r}, but no transform in {bag.path} leads from it to the camera's "
