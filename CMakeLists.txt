@@ -4,6 +4,7 @@ project(cascade_cp_ros)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(builtin_interfaces REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 
@@ -13,8 +14,12 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/OverlapFeedback.msg
   msg/OverlapInterval.msg
   msg/OverlapIntervalArray.msg
+  msg/Route.msg
+  msg/RouteEstimate.msg
+  msg/RoutePosition.msg
+  srv/LoadMap.srv
   srv/SaveMap.srv
-  DEPENDENCIES builtin_interfaces std_msgs
+  DEPENDENCIES builtin_interfaces geometry_msgs std_msgs
 )
 
 # The generator owns the Python package and its top __init__.py, so the source goes in beside it.
@@ -33,7 +38,7 @@ function(add_python_executable name module destination)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/programs/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node perception calibration governor)
+foreach(node perception calibration governor follower)
   add_python_executable(${node} nodes.${node} lib/${PROJECT_NAME})
 endforeach()
 add_python_executable(cascade-cp cli.app bin)

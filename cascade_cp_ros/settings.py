@@ -74,6 +74,10 @@ def setting(
     return field(default=default, metadata={"setting": Setting(default, description, limits, choices, live)})
 
 
+def _live(default: float, description: str, limits: tuple[float, float]) -> float:
+    return setting(default, description, limits, live=True)
+
+
 def settings_of(kind: Any) -> dict[str, Setting]:
     """Give the settings of one of the classes below, by name."""
     return {each.name: each.metadata["setting"] for each in fields(kind)}
@@ -115,15 +119,22 @@ class CalibrationSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """How the governor turns a lower bound into a speed limit and a lock."""
+    """How the governor turns an interval into a speed limit and a lock."""
 
-    slow_below: float = setting(0.2, "At this lower bound and under, the limit is min_percent.", (0.0, 1.0))
-    full_above: float = setting(0.6, "At this lower bound and over, the limit is 100%.", (0.0, 1.0))
-    min_percent: float = setting(25.0, "The lowest limit. Under about 20%, Nav2 starts recoveries.", (1.0, 100.0))
-    hold: float = setting(1.0, "Seconds for which a low limit holds before it rises.", (0.0, 60.0))
-    rise: float = setting(25.0, "Percentage points a second by which the limit may rise.", (0.1, 1000.0))
-    lock_below: float = setting(0.1, "A lower bound under this counts towards the lock.", (0.0, 1.0))
-    lock_after: float = setting(1.0, "Seconds of low bounds, bad status or silence that lock.", (0.01, 60.0))
+    slow_below: float = _live(0.2, "At this lower bound and under, the limit is min_percent.", (0.0, 1.0))
+    full_above: float = _live(0.5, "At this lower bound and over, the limit is 100%.", (0.0, 1.0))
+    min_percent: float = _live(25.0, "The lowest limit. Under about 20%, Nav2 starts recoveries.", (1.0, 100.0))
+    hold: float = _live(0.5, "Seconds for which a low limit holds before it rises.", (0.0, 60.0))
+    rise: float = _live(100.0, "Percentage points a second by which the limit may rise.", (0.1, 1000.0))
+    lock_below: float = _live(0.1, "With a lower bound under this, the view is poor, or the robot lost.", (0.0, 1.0))
+    lost_below: float = _live(0.35, "It is lost if the upper bound is then no more than this.", (0.0, 1.0))
+    lock_after: float = _live(1.0, "Seconds of being lost, of a bad status or of silence that lock.", (0.01, 60.0))
+    creep_distance: float = _live(2.0, "Metres that the robot may creep on with a poor view.", (0.0, 100.0))
+    max_speed: float = _live(
+        0.5,
+        "The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry.",
+        (0.01, 100.0),
+    )
 
     def __post_init__(self) -> None:
         if not self.slow_below < self.full_above:
@@ -132,13 +143,24 @@ class Rule:
 
 @dataclass(frozen=True, kw_only=True)
 class GovernorSettings(Rule):
-    max_speed: float = setting(0.5, "The robot's top speed in m/s, to compare with a site limit in m/s.", (0.01, 100.0))
     accept_unproven: bool = setting(False, "Act on intervals from a method whose coverage is not proven.")
     policy: str = setting("", "A learnt speed policy, which may slow the robot further. Empty means the rule alone.")
     map: str = setting("", "The perception node's map, which a policy looks ahead in.")
 
 
-NODES = {"perception": PerceptionSettings, "calibration": CalibrationSettings, "governor": GovernorSettings}
+@dataclass(frozen=True, kw_only=True)
+class FollowerSettings:
+    max_speed: float = setting(Rule.max_speed, "The speed in m/s at a limit of 100%.", (0.01, 5.0))
+    max_turn_rate: float = setting(1.0, "The turning rate in rad/s at a limit of 100%.", (0.05, 5.0))
+    stamped: bool = setting(False, "Publish TwistStamped and not Twist. It must equal twist_mux's use_stamped.")
+
+
+NODES = {
+    "perception": PerceptionSettings,
+    "calibration": CalibrationSettings,
+    "governor": GovernorSettings,
+    "follower": FollowerSettings,
+}
 
 
 def parameter_file() -> str:

@@ -44,21 +44,34 @@
 
 /**/governor:
   ros__parameters:
-    # At this lower bound and under, the limit is min_percent. A number from 0.0 to 1.0.
+    # At this lower bound and under, the limit is min_percent. A number from 0.0 to 1.0. Can change while
+    # running.
     slow_below: 0.2
-    # At this lower bound and over, the limit is 100%. A number from 0.0 to 1.0.
-    full_above: 0.6
-    # The lowest limit. Under about 20%, Nav2 starts recoveries. A number from 1.0 to 100.0.
+    # At this lower bound and over, the limit is 100%. A number from 0.0 to 1.0. Can change while running.
+    full_above: 0.5
+    # The lowest limit. Under about 20%, Nav2 starts recoveries. A number from 1.0 to 100.0. Can change while
+    # running.
     min_percent: 25.0
-    # Seconds for which a low limit holds before it rises. A number from 0.0 to 60.0.
-    hold: 1.0
-    # Percentage points a second by which the limit may rise. A number from 0.1 to 1000.0.
-    rise: 25.0
-    # A lower bound under this counts towards the lock. A number from 0.0 to 1.0.
+    # Seconds for which a low limit holds before it rises. A number from 0.0 to 60.0. Can change while
+    # running.
+    hold: 0.5
+    # Percentage points a second by which the limit may rise. A number from 0.1 to 1000.0. Can change while
+    # running.
+    rise: 100.0
+    # With a lower bound under this, the view is poor, or the robot lost. A number from 0.0 to 1.0. Can change
+    # while running.
     lock_below: 0.1
-    # Seconds of low bounds, bad status or silence that lock. A number from 0.01 to 60.0.
+    # It is lost if the upper bound is then no more than this. A number from 0.0 to 1.0. Can change while
+    # running.
+    lost_below: 0.35
+    # Seconds of being lost, of a bad status or of silence that lock. A number from 0.01 to 60.0. Can change
+    # while running.
     lock_after: 1.0
-    # The robot's top speed in m/s, to compare with a site limit in m/s. A number from 0.01 to 100.0.
+    # Metres that the robot may creep on with a poor view. A number from 0.0 to 100.0. Can change while
+    # running.
+    creep_distance: 2.0
+    # The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry. A number
+    # from 0.01 to 100.0. Can change while running.
     max_speed: 0.5
     # Act on intervals from a method whose coverage is not proven.
     accept_unproven: false
@@ -66,3 +79,12 @@
     policy: ""
     # The perception node's map, which a policy looks ahead in.
     map: ""
+
+/**/follower:
+  ros__parameters:
+    # The speed in m/s at a limit of 100%. A number from 0.01 to 5.0.
+    max_speed: 0.5
+    # The turning rate in rad/s at a limit of 100%. A number from 0.05 to 5.0.
+    max_turn_rate: 1.0
+    # Publish TwistStamped and not Twist. It must equal twist_mux's use_stamped.
+    stamped: false

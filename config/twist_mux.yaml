@@ -7,6 +7,10 @@ twist_mux:
         topic: cmd_vel_nav_out
         timeout: 0.5
         priority: 10
+      follower:  # With follow:=true. It is silent while it stands, and navigation then has the robot.
+        topic: cmd_vel_follower
+        timeout: 0.5
+        priority: 20
       teleoperation:  # Outranks the lock, so that a person can teach a route or rescue the robot.
         topic: cmd_vel_teleop
         timeout: 0.5

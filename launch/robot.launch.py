@@ -37,7 +37,9 @@ def nodes(context):
     """Check everything first, so that an error leaves nothing running."""
     given = context.launch_configurations
     check_arguments(__file__, context.argv, generate_launch_description())
-    governor, rviz, simulated = (given[name].lower() == "true" for name in ("governor", "rviz", "use_sim_time"))
+    governor, follow, rviz, simulated = (
+        given[name].lower() == "true" for name in ("governor", "follow", "rviz", "use_sim_time")
+    )
     parameters = Path(given["params_file"]).expanduser()
     if not parameters.is_file():
         raise CascadeError(f"there is no params_file {parameters}")
@@ -53,7 +55,8 @@ def nodes(context):
                 package="rviz2", executable="rviz2", arguments=view, parameters=[{"use_sim_time": simulated}], **common
             )
         )
-    for name in ["perception", "calibration", "governor"] if governor else ["perception", "calibration"]:
+    wanted = {"perception": True, "calibration": True, "governor": governor or follow, "follower": follow}
+    for name in filter(wanted.get, wanted):
         overrides = {
             key: override(key, given[key]) for key, (_, users, _) in OVERRIDES.items() if name in users and given[key]
         }
@@ -91,6 +94,12 @@ def generate_launch_description():
             ),
             DeclareLaunchArgument(
                 "governor", default_value="false", choices=FLAG, description="Limit and lock the robot's speed."
+            ),
+            DeclareLaunchArgument(
+                "follow",
+                default_value="false",
+                choices=FLAG,
+                description="Drive the route, under the governor. The follower avoids no obstacles.",
             ),
             DeclareLaunchArgument("rviz", default_value="false", choices=FLAG, description="Start RViz."),
             DeclareLaunchArgument(

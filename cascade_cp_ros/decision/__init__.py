@@ -1,1 +1,1 @@
-"""Intervals in, a speed limit and a lock out."""
+"""Intervals in; a speed limit, a lock and steering out."""

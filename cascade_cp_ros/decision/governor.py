@@ -1,13 +1,46 @@
-"""From the best match's lower bound to a speed limit and a lock."""
+"""From the best match's interval to a speed limit and a lock."""
 
 import math
 from collections import deque
 from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
 
+from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.settings import Rule
 
 SILENCE = 0.5
-"""Seconds without an interval that count as STALE."""
+"""Seconds without an interval, or without odometry, that count as none."""
+
+
+class Reading(NamedTuple):
+    """One frame's status, and its best match's bounds."""
+
+    status: Status
+    lower: float = 0.0
+    upper: float = 1.0
+    cause: str = ""
+
+
+class View(Enum):
+    GOOD = "the view matches the route"
+    POOR = "the view is poor"
+    LOST = "the view does not match the route"
+    UNFAMILIAR = "the view is unfamiliar"
+    FAILED = "the intervals do not stand"
+
+
+_SILENT = Reading(Status.STALE, cause="no intervals arrive")
+
+
+def judge(rule: Rule, reading: Reading) -> View:
+    if reading.status == Status.UNFAMILIAR:
+        return View.UNFAMILIAR
+    if reading.status != Status.OK or not 0 <= reading.lower <= reading.upper <= 1:
+        return View.FAILED
+    if reading.lower >= rule.lock_below:
+        return View.GOOD
+    return View.LOST if reading.upper <= rule.lost_below else View.POOR
 
 
 def speed_percent(rule: Rule, lower: float) -> float:
@@ -16,56 +49,119 @@ def speed_percent(rule: Rule, lower: float) -> float:
     return rule.min_percent + (100 - rule.min_percent) * min(1.0, max(0.0, share))
 
 
-class Governor:
-    """Keeps the speed limit and the lock, from the best match's lower bound.
+class Creep:
+    """Counts the metres driven without a good view, against what is allowed."""
 
-    Times are seconds on a steady clock. It starts slow and locked.
-    """
+    def __init__(self) -> None:
+        self.poor: float | None = None
+        """Metres of poor view that teaching met here, if it met any."""
+        self.granted = 0.0
+        """Metres left of an operator's leave."""
+        self.crept = math.inf
+        self._crossed = 0.0
+
+    def drive(self, metres: float, limit: float, *, good: bool) -> None:
+        """A metre with a good view earns one back, so a rare good frame does not keep a lost robot going."""
+        self.granted, poor = max(0.0, self.granted - metres), self.poor or 0.0
+        if good:
+            self.crept, self._crossed = max(0.0, min(limit, self.crept) - metres), max(0.0, self._crossed - metres)
+        else:
+            expected = min(metres, max(0.0, poor - self._crossed))
+            self.crept, self._crossed = self.crept + metres - expected, self._crossed + expected
+        if self.poor is None:
+            self._crossed = 0.0
+
+
+class Governor:
+    """Keeps the speed limit and the lock. Times are seconds on a steady clock. It starts slow and locked."""
 
     def __init__(self, rule: Rule) -> None:
-        self._rule = rule
+        self.rule, self.creep = rule, Creep()
         self.percent, self.locked = rule.min_percent, True
-        self._lower: float | None = None
-        self._heard, self._now = -math.inf, -math.inf
-        self._doubt, self._advice = 0.0, 100.0
-        self._started = False
+        self.cause = _SILENT.cause
+        """Why it is locked, or else why it was released."""
+        self._reading, self._advice, self._started = _SILENT, 100.0, False
+        self._heard = self._now = self._measured = -math.inf
+        self._doubt = self._metres = 0.0
         self._recent: deque[tuple[float, float]] = deque()
 
-    def observe(self, now: float, lower: float | None, advice: float = 100.0) -> None:
-        """Take one frame's lower bound.
+    @property
+    def view(self) -> View:
+        return judge(self.rule, self._reading)
 
-        `lower` is None for an interval that does not stand. A policy's `advice`, in percent, can only slow.
-        """
+    def observe(self, now: float, reading: Reading, advice: float = 100.0) -> None:
+        """Take one frame. A policy's `advice`, in percent, can only slow."""
         self.advance(now)
-        self._advice = max(self._rule.min_percent, advice)
-        self._lower, self._heard = lower if lower is not None and 0 <= lower <= 1 else None, now
-        if not self._started and self._good:
-            self._started, self.locked, self._doubt = True, False, 0.0
+        self._reading, self._heard, self._advice = reading, now, max(self.rule.min_percent, advice)
+        if not self._started and self.view is View.GOOD:
+            self._started, self._doubt, self.creep.crept = True, 0.0, 0.0
         self.advance(now)
+
+    def moved(self, now: float, metres: float) -> None:
+        """Take the odometry's latest step. Without any, the robot is taken to drive as fast as it may."""
+        self._measured, self._metres = now, self._metres + metres
+
+    def allow_creep(self, now: float) -> bool:
+        """Allow `creep_distance` more metres, whatever the view. Gives False if the camera or a node has failed."""
+        self.advance(now)
+        if self.view is View.FAILED:
+            return False
+        self.creep.granted, self._doubt = self.rule.creep_distance, 0.0
+        self.advance(now)
+        return True
 
     def advance(self, now: float) -> None:
-        rule, since, self._now = self._rule, self._now, now
+        rule, since, self._now = self.rule, self._now, now
         elapsed = now - since if math.isfinite(since) else 0.0
         # Doubt fills in bad time and drains in good, so a rare good frame does not hold off the lock.
-        good_time = min(elapsed, max(0.0, self._heard + SILENCE - since)) if self._good else 0.0
+        good_time = 0.0 if self.objection else min(elapsed, max(0.0, self._heard + SILENCE - since))
         self._doubt = min(rule.lock_after, max(0.0, self._doubt - good_time) + elapsed - good_time)
+        metres, self._metres = self._metres, 0.0
+        if now - self._measured > SILENCE and not self.locked:
+            metres = self.percent / 100 * rule.max_speed * elapsed
+        if metres:
+            self.creep.drive(metres, rule.creep_distance, good=self.view is View.GOOD)
         if now - self._heard > SILENCE:
-            self._lower = None
-        if self._doubt >= rule.lock_after:
-            self.locked = True
-        elif self._doubt == 0 and self._good:
-            self.locked = False
+            self._reading = _SILENT
+        self._set_lock()
 
         # The lowest recent target holds, so a bound that flickers gives a steady limit.
-        cap = rule.min_percent if self.locked else speed_percent(rule, self._lower or 0.0)
-        self._recent.append((now, min(cap, self._advice)))
+        going = self.view is View.GOOD and not self.locked
+        self._recent.append((now, min(speed_percent(rule, self._reading.lower if going else 0.0), self._advice)))
         while self._recent[0][0] < now - rule.hold:
             self._recent.popleft()
         self.percent = min(self.percent + rule.rise * elapsed, *(target for _, target in self._recent))
 
+    def _set_lock(self) -> None:
+        objection, view = self.objection, self.view
+        if objection and self._spent and view is not View.FAILED:
+            self._doubt = self.rule.lock_after
+        if objection and (self.locked or self._doubt >= self.rule.lock_after):
+            self.locked, self.cause = True, objection
+        elif self.locked and self._doubt == 0:
+            self.locked, self.cause = False, view.value
+            if view is View.GOOD:
+                self.creep.crept = 0.0
+            else:
+                self.cause = f"{'one more creep was allowed' if self.creep.granted else 'it may creep'}; {view.value}"
+
     @property
-    def _good(self) -> bool:
-        return self._lower is not None and self._lower >= self._rule.lock_below
+    def _spent(self) -> bool:
+        return self.creep.crept >= self.rule.creep_distance
+
+    @property
+    def objection(self) -> str:
+        """Why the robot should not drive on the present view, or "" if it may."""
+        view, cause = self.view, self._reading.cause or self.view.value
+        if view is View.FAILED:
+            return cause
+        if view is View.GOOD or self.creep.granted:
+            return ""
+        if view is not View.POOR and self.creep.poor is None:
+            return cause
+        if not self._spent:
+            return ""
+        return f"{cause}, and {'the robot has crept as far as it may' if self._started else 'none has been good yet'}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +170,11 @@ class Limit:
 
     value: float
     percentage: bool = True
+
+    def speed(self, max_speed: float) -> float:
+        """Give what the limit leaves of a top speed, in m/s."""
+        allowed = self.value / 100 * max_speed if self.percentage else self.value
+        return min(allowed, max_speed) if self.value else max_speed
 
 
 def merge(percent: float, site: Limit, max_speed: float) -> Limit:

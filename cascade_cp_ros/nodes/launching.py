@@ -62,6 +62,11 @@ def launch_environment() -> dict[str, str]:
     return {_LAUNCH_PID: str(os.getpid())}
 
 
+def this_launch() -> str:
+    """Tell the run of a launch file that started this process from any other. Gives "" if none did."""
+    return os.environ.get(_LAUNCH_PID, "")
+
+
 def end_with_launch() -> None:
     """If one of our launch files started this process, terminate it once the launch is gone."""
     if _LAUNCH_PID not in os.environ:

@@ -1,5 +1,7 @@
 """The robot's odometry, for keyframes' poses and for following the route."""
 
+from bisect import bisect_left
+from collections import deque
 from typing import Any
 
 from nav_msgs.msg import Odometry
@@ -8,21 +10,24 @@ from rclpy.qos import qos_profile_sensor_data
 
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.perception.messages import pose_values
-from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix
+from cascade_cp_ros.perception.poses import MAX_GAP, Sample, Trajectory, pose_matrix
 from cascade_cp_ros.stamps import nanoseconds
+
+SLOWEST = 1_000_000_000
+"""Nanoseconds between two messages, beyond which nothing between them is known."""
 
 
 class OdometryInput:
     """Every message costs CPU time, so it listens only while it is told to."""
 
     def __init__(self, node: Node) -> None:
-        self._node = node
+        self._node, self.topic, self.frame = node, node.resolve_topic_name("odom"), ""
         self._subscription: Any = None
-        self._latest: Any = None
+        self._samples: deque[Sample] = deque(maxlen=500)
 
     @property
-    def frame(self) -> str:
-        return self._latest.header.frame_id if self._latest else ""
+    def published(self) -> bool:
+        return bool(self._node.count_publishers(self.topic))
 
     def listen(self, wanted: bool) -> None:
         if wanted and self._subscription is None:
@@ -30,14 +35,23 @@ class OdometryInput:
             self._subscription = self._node.create_subscription(Odometry, "odom", self._keep, qos_profile_sensor_data)
         elif not wanted and self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-            self._subscription = self._latest = None
+            self._subscription = None
+            self._samples.clear()
+
+    def is_behind(self, stamp: int) -> bool:
+        """Say whether the message that follows this stamp is still to come."""
+        return self._samples[-1][0] < stamp if self._samples else self.published
 
     def pose(self, stamp: int) -> Pose | None:
-        """Give the latest pose, unless it is too far in time from this stamp."""
-        if self._latest is None or abs(nanoseconds(self._latest.header.stamp) - stamp) > MAX_GAP:
-            return None
-        pose = self._latest.pose.pose
-        return pose_matrix(pose_values(pose.position, pose.orientation))
+        """Give the pose between the messages on both sides of a stamp, or else the nearest, unless it is too far."""
+        after = bisect_left(self._samples, stamp, key=lambda sample: sample[0])
+        around = [self._samples[index] for index in (after - 1, after) if 0 <= index < len(self._samples)]
+        if len(around) == 2 and (pose := Trajectory(around).at(stamp, SLOWEST)) is not None:
+            return pose
+        return next((pose_matrix(values) for time, values in around if abs(time - stamp) <= MAX_GAP), None)
 
     def _keep(self, message: Odometry) -> None:
-        self._latest = message
+        stamp, pose, self.frame = nanoseconds(message.header.stamp), message.pose.pose, message.header.frame_id
+        if self._samples and stamp < self._samples[-1][0]:
+            self._samples.clear()
+        self._samples.append((stamp, pose_values(pose.position, pose.orientation)))

@@ -9,9 +9,16 @@ from rclpy.node import Node
 
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.nodes.parameter_names import check_names
-from cascade_cp_ros.settings import CalibrationSettings, GovernorSettings, PerceptionSettings, Setting, settings_of
+from cascade_cp_ros.settings import (
+    CalibrationSettings,
+    FollowerSettings,
+    GovernorSettings,
+    PerceptionSettings,
+    Setting,
+    settings_of,
+)
 
-Settings = TypeVar("Settings", PerceptionSettings, CalibrationSettings, GovernorSettings)
+Settings = TypeVar("Settings", PerceptionSettings, CalibrationSettings, GovernorSettings, FollowerSettings)
 
 
 class Parameters(Generic[Settings]):

@@ -10,13 +10,14 @@ import cv2
 from rclpy.node import Node
 
 from cascade_cp_ros.model.devices import PROVIDERS
-from cascade_cp_ros.msg import OverlapArray
+from cascade_cp_ros.msg import OverlapArray, RouteEstimate
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.camera import Camera
-from cascade_cp_ros.nodes.display import Display
+from cascade_cp_ros.nodes.display import DisplayTopics
 from cascade_cp_ros.nodes.odometry import OdometryInput
 from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.recovery import CrashRecovery
+from cascade_cp_ros.nodes.routes import Routes
 from cascade_cp_ros.nodes.runtime import interrupted, message_type, run
 from cascade_cp_ros.nodes.teaching import TeachingServices
 from cascade_cp_ros.offline.default_model import deploy
@@ -27,6 +28,7 @@ from cascade_cp_ros.perception.messages import overlaps_message
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.reencoding import fit_map
 from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.perception.route_messages import position_message
 from cascade_cp_ros.settings import PerceptionSettings
 from cascade_cp_ros.stamps import nanoseconds
 
@@ -37,9 +39,9 @@ class PerceptionNode(Node):
         settings = Parameters(self, PerceptionSettings).values
         cv2.setNumThreads(1)
         recovery = CrashRecovery(self, settings.map)
-        keyframes = recovery.keyframes
-        if keyframes is None and settings.map:
-            keyframes = KeyframeMap.open(Path(settings.map).expanduser())
+        routes, keyframes = Routes(self, settings.map, self._use), recovery.keyframes
+        if keyframes is None and routes.path:
+            keyframes = KeyframeMap.open(routes.path)
         model = Path(settings.model).expanduser() if settings.model else None
         self._deployment = deploy(model, settings.device, settings.threads)
         keyframes = keyframes or KeyframeMap(self._deployment.encoder_fingerprint)
@@ -53,10 +55,13 @@ class PerceptionNode(Node):
         self._drift = DriftWatch(self._pipeline)
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
+        self._estimates = self.create_publisher(RouteEstimate, "route_estimate", 10)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
         self._odometry = OdometryInput(self)
-        self._teaching = TeachingServices(self, self._pipeline, settings.keyframe_overlap, recovery, self._odometry)
-        self._display = Display(self, self._pipeline, settings.marker_frame)
+        self._teaching = TeachingServices(
+            self, self._pipeline, settings.keyframe_overlap, recovery, self._odometry, routes
+        )
+        self._display = DisplayTopics(self, self._pipeline, settings.marker_frame)
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 
@@ -65,16 +70,23 @@ class PerceptionNode(Node):
             self._teaching.close()
         super().destroy_node()
 
+    def _use(self, keyframes: KeyframeMap) -> str:
+        self._teaching.check_idle()
+        self._pipeline.use(fit_map(keyframes, self._deployment, self.get_logger().info))
+        self._drift = DriftWatch(self._pipeline)
+        self._display.follow_map()
+        return self._teaching.follow_map()
+
     def _on_frame(self, message: Any, dropped: int) -> None:
         start, stamp = time.monotonic(), nanoseconds(message.header.stamp)
         if self._pipeline.follow_tables():
             self._drift = DriftWatch(self._pipeline)
             self.get_logger().info(f"The tables in {self._deployment.model.folder} have changed; using the new ones")
-        overlaps = self._pipeline.perceive(stamp, from_message(message), self._odometry.pose(stamp))
-        overlaps = self._teaching.withhold(overlaps)
-        self._publisher.publish(
-            overlaps_message(message_type, message.header, overlaps, self._pipeline.tables.fingerprint, _floats)
-        )
+        image, fingerprint = from_message(message), self._pipeline.tables.fingerprint
+        overlaps = self._teaching.withhold(self._pipeline.perceive(stamp, image, self._odometry.pose(stamp)))
+        self._publisher.publish(overlaps_message(message_type, message.header, overlaps, fingerprint, _floats))
+        position = position_message(message_type, message.header, overlaps.position, coverage=0)
+        self._estimates.publish(RouteEstimate(pipeline=fingerprint, position=position))
         self._diagnostics.time("processing", time.monotonic() - start)
         self._diagnostics.count("input", 1 + dropped)
         self._diagnostics.count("output")
@@ -86,7 +98,7 @@ class PerceptionNode(Node):
             self._problem = overlaps.cause
             self._diagnostics.warn_once(overlaps.cause)
         self._drift.offer(stamp, overlaps)
-        self._teaching.offer(stamp)
+        self._teaching.offer(stamp, image)
         self._display.offer(stamp)
 
     def _health(self) -> diagnostics.Health:
@@ -103,7 +115,7 @@ class PerceptionNode(Node):
         if failure := self._teaching.live.failure or self._camera.silence():
             self._diagnostics.warn_once(failure)
             return diagnostics.ERROR, failure, values
-        if warning := self._teaching.live.warning or self._drift.cause:
+        if warning := self._teaching.warning or self._drift.cause:
             problem = warning
             self._diagnostics.warn_once(problem)
         return diagnostics.WARN if problem else diagnostics.OK, problem or "Running", values

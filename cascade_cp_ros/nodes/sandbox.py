@@ -104,12 +104,16 @@ class Sandbox:
             if time.monotonic() >= deadline:
                 return
 
+    def check(self, doing: str) -> None:
+        """Raise CascadeError if a node has failed."""
+        for process in self.watched:
+            if process.popen.poll():
+                raise CascadeError(f"a node ended while {doing}:\n{process.output}")
+
     def wait_for(self, condition: Callable[[], object], what: str, seconds: float = 60) -> None:
         deadline = time.monotonic() + seconds
         while not condition():
-            for process in self.watched:
-                if process.popen.poll():
-                    raise CascadeError(f"a node ended while waiting for {what}:\n{process.output}")
+            self.check(f"waiting for {what}")
             if time.monotonic() > deadline:
                 raise CascadeError(f"waited {seconds} s for {what}:\n" + "".join(each.output for each in self.watched))
             self._executor.spin_once(0.02)

@@ -9,8 +9,16 @@ from typing import Any
 from rclpy.node import Node
 
 from cascade_cp_ros.decision.governor import Limit
-from cascade_cp_ros.errors import StorageError
+from cascade_cp_ros.errors import CascadeError, StorageError
 from cascade_cp_ros.nodes.restart import RestartNote
+from cascade_cp_ros.nodes.runtime import message_type
+
+
+def speed_limit_type() -> Any:
+    try:
+        return message_type("nav2_msgs/msg/SpeedLimit")
+    except ImportError as error:
+        raise CascadeError("speed limits need nav2_msgs: sudo apt install ros-$ROS_DISTRO-nav2-msgs") from error
 
 
 class SiteLimit:

@@ -28,11 +28,16 @@ class Rig:
         self.player = Player(self.box.node, "image", sample or self.frames[0].image, qos=qos)
         self.box.wait_for_nodes(self.player)
 
-    def send(self, image, *, age=0.0):
+    def send(self, image, *, age=0.0, again=True):
         """Publishes one image, and gives the intervals that answer it."""
         message, stamp = image_message(image), time.time_ns() - round(age * 1e9)
         message.header.stamp, message.header.frame_id = time_message(message_type, stamp), "lens"
         self.player.publisher.publish(message)
+        # On a busy machine, the very first frame can be lost while the nodes are still finding each other.
+        deadline = time.monotonic() + 8
+        self.box.wait_for(lambda: self.answers() or time.monotonic() > deadline, "a first answer")
+        if not self.answers() and again:
+            return self.send(image, age=age, again=False)
         self.box.wait_for(lambda: stamp in self.answers(), "an answer", 20)
         return self.answers()[stamp]
 

@@ -77,6 +77,7 @@ def test_a_file_that_is_shared_with_other_nodes_and_robots_is_accepted(box, tmp_
         ("perception", ["scipy"]),
         ("calibration", ["cv2", "scipy"]),
         ("governor", ["cv2", "onnxruntime", "scipy"]),
+        ("follower", ["cv2", "onnxruntime", "scipy"]),
     ],
 )
 def test_a_running_node_has_loaded_nothing_of_the_workshop(box, deployment, tmp_path, node, unwanted):
