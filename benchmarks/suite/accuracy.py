@@ -39,6 +39,11 @@ def headline(name, precision, evaluation):
     }
 
 
+def shift_row(name, precision, evaluation):
+    figures = evaluation.shift(COVERAGE)
+    return {"scene": name, "encoder": precision, "coverage": figures.coverage, "width": figures.width}
+
+
 def evaluate(deployment, groups):
     return {
         name: Evaluation(tables_without(deployment, name), [route.run(deployment) for route in routes])
@@ -93,6 +98,11 @@ def run():
             for precision, each in (("int8", evaluations), ("fp32", exact))
         ],
         "accuracy_by_method": sorted(methods, key=lambda row: list(groups).index(row["scene"])),
+        "shift": [
+            shift_row(name, precision, each[name])
+            for name in groups
+            for precision, each in (("int8", evaluations), ("fp32", exact))
+        ],
         "accuracy_by_target": [
             {"scene": name, "target": target, **scores(each, each.bounds(METHOD, target))}
             for name, each in evaluations.items()

@@ -1,4 +1,4 @@
-"""How well the route is followed, and how good the shift is. It is part of the accuracy benchmark."""
+"""How well the route is followed. It is part of the accuracy benchmark."""
 
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.calibration.intervals import IntervalMaker
-from cascade_cp_ros.offline.labels import Surface, overlap, shift
+from cascade_cp_ros.offline.labels import Surface, overlap
 from cascade_cp_ros.offline.recordings.sources import open_recording
 from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.perception.flags import flag
@@ -103,19 +103,6 @@ def confident_when_lost(deployment, routes, drives):
     return {"lost_frames": len(confident), "lost_and_confident": int(sum(confident))}
 
 
-def shift_row(networks, name, routes):
-    rows = []
-    for taught, frames in routes:
-        for frame, matches in drive(networks, taught, frames):
-            best = matches.keyframes[0]
-            if taught.surfaces[best] and (truth := shift(frame.surface, taught.surfaces[best])) is not None:
-                rows.append([*np.ravel(networks.shifts(frame.encoded, taught.keyframes.features([best]))), truth])
-    point, lower, upper, truth = np.array(rows).T
-    median, high = np.quantile(np.abs(point - truth), [0.5, 0.9]).tolist()
-    coverage, width = float(np.mean((lower <= truth) & (truth <= upper))), float(np.mean(upper - lower))
-    return {"scene": name, "median_error": median, "error_90": high, "raw_coverage": coverage, "raw_width": width}
-
-
 def corridor(networks):
     """Each frame that revisits a place, against a map of all frames at least ten before it."""
     same = cv2.imread(str(DATA / "corridor/samples_GT.bmp"), cv2.IMREAD_GRAYSCALE) > 0
@@ -133,14 +120,8 @@ def corridor(networks):
 
 
 def run(deployment, groups):
-    networks = deployment.networks
-    second_drives = {
-        name: [(route.teach(deployment), encode(networks, route.repeated)) for route in routes]
-        for name, routes in groups.items()
-        if routes[0].taught is not routes[0].repeated
-    }
-    results = {"shift": [shift_row(networks, name, routes) for name, routes in second_drives.items()]}
-    if routes := second_drives.get(CUBICLES):
+    networks, results = deployment.networks, {}
+    if routes := [(route.teach(deployment), encode(networks, route.repeated)) for route in groups.get(CUBICLES, [])]:
         counts = list(frames_to_find(networks, routes))
         results |= {
             "following": list(wrong_places(networks, routes)),

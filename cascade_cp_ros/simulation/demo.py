@@ -3,12 +3,11 @@
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL.Image
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -19,38 +18,20 @@ from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.nodes.player import Player
 from cascade_cp_ros.nodes.sandbox import sandbox
 from cascade_cp_ros.offline.labels import Surface
+from cascade_cp_ros.offline.pictures import DEMO_MARK, DEMO_PICTURE
 from cascade_cp_ros.offline.recordings.frames import ReadOptions, Recording
 from cascade_cp_ros.offline.recordings.sources import open_recording
 from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.offline.trials import true_overlaps
-from cascade_cp_ros.outputs import FileKind, output_file
+from cascade_cp_ros.outputs import output_file
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.progress import progress
 from cascade_cp_ros.settings import COVERAGE, EVERY
 from cascade_cp_ros.stamps import nanoseconds
 
-_SOFTWARE = "cascade-cp demo"
 
-
-def _is_plot(path: Path) -> bool:
-    try:
-        with PIL.Image.open(path, formats=["PNG"]) as picture:
-            return picture.info.get("Software") == _SOFTWARE
-    except (OSError, PIL.Image.DecompressionBombError):
-        return False
-
-
-PLOT_FILE = FileKind("a plot", _is_plot)
-
-
-def open_demo_data(data: Path | None, topic: str | None) -> Recording:
-    """Open the data, with depth and poses if it has them. With no data, render a flat."""
-    if data is None:
-        from cascade_cp_ros.simulation.rooms import render_room  # Not every machine has the renderer.
-
-        flat = render_room("test", 0, frames=300, pace=0.07, pixels=320 * 240, shape=4 / 3)
-        frames = list(progress(flat, "Rendering a flat"))
-        return replace(flat, name="a rendered flat", read=frames.__iter__)
+def open_demo_data(data: Path, topic: str | None) -> Recording:
+    """Open the data, with depth and poses if it has them."""
     try:
         return open_recording(data, ReadOptions(topic=topic, labelled=True))
     except DataError as error:
@@ -104,8 +85,8 @@ class DemoRun:
         axes.set(xlabel="Frame", ylabel="Overlap with the best keyframe", ylim=(0, 1.02))
         axes.set_title(self.title, parse_math=False, fontsize=10)
         axes.legend(loc="lower left", ncols=4)
-        with output_file(path, PLOT_FILE, overwrite=overwrite) as draft:
-            figure.savefig(draft, dpi=110, format="png", metadata={"Software": _SOFTWARE})
+        with output_file(path, DEMO_PICTURE, overwrite=overwrite) as draft:
+            figure.savefig(draft, dpi=110, format="png", metadata={"Software": DEMO_MARK})
 
 
 def run_demo(recording: Recording, deployment: Deployment, rate: float) -> DemoRun:

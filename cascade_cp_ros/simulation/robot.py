@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cascade_cp_ros.decision.governor import Governor
+from cascade_cp_ros.decision.governor import Governor, Reading
 from cascade_cp_ros.decision.policy import Policy, PolicyFeatures
+from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.settings import Rule
 from cascade_cp_ros.simulation.course import DRIFTS, SPEEDS, Course, Sight
 
@@ -76,16 +77,15 @@ Pilot = Callable[[float, Robot], float]
 class Governed:
     """The real governor as a pilot. It sees only what the nodes would publish."""
 
-    def __init__(self, course: Course, rule: Rule, *, on_point: bool = False, policy: Policy | None = None) -> None:
-        self._governor, self._on_point, self._policy = Governor(rule), on_point, policy
+    def __init__(self, course: Course, rule: Rule, *, policy: Policy | None = None) -> None:
+        self._governor, self._policy = Governor(rule), policy
         self._features = policy and PolicyFeatures(course.profile)
 
     def __call__(self, now: float, robot: Robot) -> float:
         governor, (_, _, keyframe, interval), advice = self._governor, robot.sight(), 100.0
         if self._policy and self._features and interval:
             advice = self._policy.advise(self._features.update(now, keyframe, interval, governor.percent))
-        lower, point, _ = interval or (None, None, None)
-        governor.observe(now, point if self._on_point else lower, advice)
+        governor.observe(now, Reading(Status.OK, *interval[::2]) if interval else Reading(Status.UNFAMILIAR), advice)
         return 0.0 if governor.locked else governor.percent / 100
 
 

@@ -3,6 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import PIL.Image
 import pytest
 
 pytest.importorskip("rclpy", reason="ROS is not sourced")
@@ -19,6 +20,15 @@ def demo(data, folder):
     assert result.returncode == 0, result.stderr
     assert (folder / "out/demo.png").stat().st_size > 10_000
     return re.findall(r"coverage (\S+).*mean width (\S+)", result.stdout)
+
+
+def test_the_real_nodes_drive_the_demos_robot_to_the_end(tmp_path):
+    pytest.importorskip("nav2_msgs")
+    pytest.importorskip("embreex")
+    result = subprocess.run(["cascade-cp", "demo", "--device", "cpu"], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "completed" in result.stdout) == (0, True), result.stdout + result.stderr
+    with PIL.Image.open(tmp_path / "out/demo.gif") as animation:
+        assert animation.n_frames > 30
 
 
 def test_the_demo_on_unlabelled_images_gives_widths_alone(tum, tmp_path):

@@ -1,6 +1,7 @@
 """What a real RGB-D camera does to a perfect view, and the people who walk into it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +16,22 @@ from cascade_cp_ros.simulation.rooms.renderer import Renderer
 
 SHAPES = {4 / 3: 0.65, 16 / 9: 0.23, 3 / 4: 0.07, 9 / 16: 0.05}
 """Width over height, and how often each is drawn."""
+
+
+_BODY = [(-0.11, 0.45, 0.1, 0.48), (0.11, 0.45, 0.1, 0.48), (0, 1.18, 0.26, 0.36), (0, 1.63, 0.1, 0.12)]
+"""Legs, trunk and head: the middle's offset and height, and half the width and height."""
+
+
+class Person(NamedTuple):
+    """A flat figure standing on the floor, so many metres ahead of the camera and to its right."""
+
+    ahead: float
+    right: float
+    colours: Sequence[NDArray[Any]]
+
+
+def clothes(rng: Generator) -> list[NDArray[Any]]:
+    return [textures.colour(rng) for _ in _BODY]
 
 
 class Camera:
@@ -45,15 +62,22 @@ class Camera:
         self._balance = np.exp(change * self._rng.normal(0, 0.25) + change * self._rng.normal(0, 0.1, 3))
         self._noise = self._rng.uniform(0.5, 6)
 
-    def capture(self, pose: Pose, motion: NDArray[Any]) -> tuple[Pixels, Depth]:
-        """Take a picture and its depth. `motion` is the direction in which the picture is sliding."""
+    def capture(self, pose: Pose, motion: NDArray[Any], people: Sequence[Person] | None = None) -> tuple[Pixels, Depth]:
+        """Take a picture and its depth. `motion` is the direction in which the picture is sliding.
+
+        Unless `people` are given, one may appear for this frame alone.
+        """
         self._light = 0.9 * self._light + 0.44 * self._rng.normal(size=LAMPS + 4)
         change = np.exp(self._flicker * self._light).astype(np.float32)
         colour, metres, surface, slant = self._renderer.render(pose, self._rays, change[:LAMPS] ** 2)
         if self._holes:
             metres = metres * ((metres < self._range) & (slant > self._grazing) & ~self._unreadable[surface])
-        if self._rng.random() < self._crowd:
-            self._add_person(pose, colour, metres)
+        if people is None and self._rng.random() < self._crowd:
+            ahead = self._rng.uniform(0.9, 3)
+            right = self._rng.uniform(-0.5, 0.5) * ahead / self._intrinsics.fx
+            people = [Person(ahead, right, clothes(self._rng))]
+        for person in people or []:
+            self._draw(person, pose, colour, metres)
         exposure = (0.47 / max(0.05, colour[::8, ::8].mean())) ** 0.7 * change[-1] * change[LAMPS:-1] ** 0.25
         picture: NDArray[Any] = cv2.transform(colour * self._vignette, np.diag(255 * exposure * self._balance))
         picture = cv2.filter2D(picture, -1, self._smear(motion))
@@ -72,19 +96,11 @@ class Camera:
         cv2.line(kernel, start, end, [1])
         return cv2.GaussianBlur(kernel / kernel.sum(), (3, 3), self._softness)
 
-    def _add_person(self, pose: Pose, colour: NDArray[Any], metres: NDArray[Any]) -> None:
-        """A flat figure standing on the floor, for this frame only."""
-        rng = self._rng
-        distance = rng.uniform(0.9, 3)
-        side = self._rays[..., 0] * distance - rng.uniform(-0.5, 0.5) * distance / self._intrinsics.fx
-        up = pose[2, 3] + self._rays @ pose[2, :3].astype(np.float32) * distance
-        clear = (metres > distance) | (metres == 0)
-        for x, z, half_width, half_height in [
-            (-0.11, 0.45, 0.1, 0.48),
-            (0.11, 0.45, 0.1, 0.48),
-            (0, 1.18, 0.26, 0.36),
-            (0, 1.63, 0.1, 0.12),
-        ]:
+    def _draw(self, person: Person, pose: Pose, colour: NDArray[Any], metres: NDArray[Any]) -> None:
+        side = self._rays[..., 0] * person.ahead - person.right
+        up = pose[2, 3] + self._rays @ pose[2, :3].astype(np.float32) * person.ahead
+        clear = (metres > person.ahead) | (metres == 0)
+        for (x, z, half_width, half_height), cloth in zip(_BODY, person.colours, strict=True):
             part = clear & (np.abs((side - x) / half_width) ** 3 + np.abs((up - z) / half_height) ** 3 < 1)
             folds = 1 + 0.1 * np.sin(25 * side[part] + 4 * np.sin(9 * up[part]))
-            colour[part], metres[part] = textures.colour(rng) * folds[:, None], distance
+            colour[part], metres[part] = cloth * folds[:, None], person.ahead

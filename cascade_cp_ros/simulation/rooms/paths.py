@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial.transform import Rotation
 
 from cascade_cp_ros.simulation.rooms.layout import CELL, Layout
@@ -63,7 +63,11 @@ def plan_line(rng: Generator, layout: Layout, length: float) -> NDArray[Any]:
     chain = [rng.choice(reachable[costs[choice, reachable] >= wanted])]
     while chain[-1] != starts[choice]:
         chain.append(previous[choice, chain[-1]])
-    line = gaussian_filter1d(nodes[chain[::-1], ::-1] * _COARSE * CELL, 2.5, axis=0, mode="nearest")
+    return _smooth(nodes[chain[::-1]], length)
+
+
+def _smooth(nodes: NDArray[Any], length: float) -> NDArray[Any]:
+    line = gaussian_filter1d(nodes[:, ::-1] * _COARSE * CELL, 2.5, axis=0, mode="nearest")
     travelled = np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
     marks = np.arange(0, min(length, travelled[-1]) + 2 * STEP, STEP)
     return np.column_stack([np.interp(marks, travelled, axis) for axis in line.T])
@@ -81,6 +85,29 @@ def wheeled(rng: Generator, layout: Layout, length: float) -> Path:
     tilt = rng.uniform(-0.2, 0.15) + 0.1 * (0.6 - height)
     rattle = [0.01 * _wave(rng, len(line), 0.2) for _ in range(2)]
     return np.column_stack([line, np.full(len(line), height), _heading(line), tilt + rattle[0], rattle[1]])
+
+
+def tour(rng: Generator, layout: Layout, length: float) -> NDArray[Any]:
+    """Give rows of x, y and yaw for a route of this length, from goal to goal. It turns on the spot at each."""
+    clearance = layout.clearance[::_COARSE, ::_COARSE]
+    nodes, graph = _floor_graph(clearance)
+    _, pieces = connected_components(graph, directed=False)
+    room = clearance[tuple(nodes.T)] * (pieces == np.bincount(pieces).argmax())
+    goals = np.flatnonzero(room >= min(0.7, np.quantile(room[room > 0], 0.8)))
+    start, rows = rng.choice(goals), np.zeros((0, 3))
+    while length > 0.5:
+        costs, previous = dijkstra(graph, directed=False, indices=start, return_predecessors=True)
+        chain = [rng.choice(goals[costs[goals] >= 0.6 * costs[goals].max()])]
+        while chain[-1] != start:
+            chain.append(previous[chain[-1]])
+        line = _smooth(nodes[chain[::-1]], length)[:-1]
+        leg, start, length = np.column_stack([line, _heading(line)]), chain[0], length - len(line) * STEP
+        if len(rows):
+            leg[:, :2] += (rows[-1, :2] - leg[0, :2]) * np.linspace(1, 0, len(leg))[:, None]
+            leg[:, 2] -= 2 * np.pi * np.round((leg[0, 2] - rows[-1, 2]) / (2 * np.pi))
+            leg = np.vstack([np.linspace(rows[-1], leg[0], 60)[1:-1], leg])
+        rows = np.vstack([rows, leg])
+    return rows
 
 
 def carried(rng: Generator, layout: Layout, length: float) -> Path:
