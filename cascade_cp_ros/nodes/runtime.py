@@ -52,9 +52,9 @@ def _use_large_frame_profile() -> None:
     if local and os.environ.get("ROS_STATIC_PEERS"):
         local = False
     name = "fastdds_localhost.xml" if local else "fastdds.xml"
-    os.environ.update(
-        dict.fromkeys(PROFILE_VARIABLES, str(Path(get_package_share_directory("cascade_cp_ros"), "config", name)))
-    )
+    old, new = PROFILE_VARIABLES  # Fast DDS 3 warns of the old name, and Fast DDS 2 knows no other.
+    variable = old if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else new
+    os.environ[variable] = str(Path(get_package_share_directory("cascade_cp_ros"), "config", name))
 
 
 @contextmanager
