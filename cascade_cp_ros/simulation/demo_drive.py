@@ -61,7 +61,7 @@ class DemoDrive:
 
 
 def drive_demo(deployment: Deployment, rate: float) -> DemoDrive:
-    rng = np.random.default_rng([PURPOSES.index("test"), 0])
+    rng = np.random.default_rng([PURPOSES.index("test"), 7])
     site = Site(rng, buildings.aisles(rng, Assets()), _LENGTH)
     report("Teaching a route")
     keyframes = teach(deployment, site.taught_drive(), overlap=KEYFRAME_OVERLAP).keyframes
