@@ -111,7 +111,7 @@ def fit_head_and_projection(head: Head, neck: Neck, rooms: Sequence[Room], steps
         return _loss(head, first, second, seen, flow)
 
     parameters, matrices = [*head.parameters(), change], _hidden_matrices(head)
-    fit(parameters, loss, "head", steps, rate=6e-3, decay=0.02, matrices=matrices, batches=examples.batches)
+    fit(parameters, loss, "head", steps, rate=4e-3, decay=0.02, matrices=matrices, batches=examples.batches)
     neck.project.weight.data, neck.project.bias.data = (part.detach() for part in projection())
 
 
@@ -124,4 +124,4 @@ def fit_head(head: Head, neck: Neck, rooms: Sequence[Room], steps: int, pairs: i
         return _loss(head, first, second, seen, flow)
 
     matrices = _hidden_matrices(head)
-    fit(head.parameters(), loss, "head", steps, rate=5e-3, decay=0.02, matrices=matrices, batches=examples.batches)
+    fit(head.parameters(), loss, "head", steps, rate=2e-3, decay=0.02, matrices=matrices, batches=examples.batches)

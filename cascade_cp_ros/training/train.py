@@ -43,13 +43,13 @@ WEIGHTS_FOLDER = FolderKind("a folder of weights", "neck.npz", _weight_files)
 
 @dataclass(frozen=True)
 class Recipe:
-    rooms: int = 900
+    rooms: int = 700
     feature_steps: int = 1500
     descriptor_steps: int = 1500
-    joint_steps: int = 5000
-    more_rooms: int = 900
-    head_steps: int = 30_000
-    pairs: int = 256
+    joint_steps: int = 3500
+    more_rooms: int = 600
+    head_steps: int = 22_000
+    pairs: int = 24
     """In each step of the head."""
     detector_rooms: int = 50
     detector_steps: int = 6000
