@@ -67,8 +67,8 @@ def fit_features(neck: Neck, rooms: Sequence[Room], steps: int) -> None:
     usable = [index for index, found in enumerate(pairs) if len(found)]
 
     def loss(rng: Generator) -> Tensor:
-        chosen = [(rooms[i], *rng.choice(pairs[i]).tolist()) for i in rng.choice(usable, 8).tolist()]
-        ways = [(room, a, b) for room, *pair in chosen for a, b in (pair, pair[::-1])]
+        chosen = [(rooms[i], rng.choice(pairs[i]).tolist()) for i in rng.choice(usable, 8).tolist()]
+        ways = [(room, a, b) for room, pair in chosen for a, b in (pair, pair[::-1])]
         parts = zip(*[(room.tokens[a], room.seen[a, b], room.flow[a, b]) for room, a, b in ways], strict=True)
         tokens, seen, flow = (torch.stack(part).unflatten(0, (-1, 2)).float() for part in parts)
         features = neck.features(tokens.sub_(mean).div_(deviation))
