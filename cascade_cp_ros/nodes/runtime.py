@@ -72,11 +72,22 @@ def ros(args: list[str] | None = None) -> Iterator[None]:
         rclpy.try_shutdown()
 
 
-def _interrupt(*_: object) -> None:
+def _stop(*_: object) -> None:
     # A terminal and `ros2 launch` each send a signal. The second must not cut the clean-up short.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+
+
+def _interrupt(*_: object) -> None:
+    _stop()
     raise KeyboardInterrupt
+
+
+def _on_signals(handler: Callable[..., None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, a closed terminal ends nothing.
+        signal.signal(signal.SIGHUP, handler)
 
 
 def interrupted() -> bool:
@@ -85,10 +96,7 @@ def interrupted() -> bool:
 
 
 def run(create: Callable[[], Node]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, a closed terminal ends nothing.
-        signal.signal(signal.SIGHUP, _interrupt)
+    _on_signals(_interrupt)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         try:
             stack.enter_context(ros())
@@ -105,10 +113,10 @@ def run(create: Callable[[], Node]) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            executor.spin()
-        except Exception:
-            # An interrupt that lands inside rclpy's C++ comes out as some other error.
+            # From here a signal raises nothing: an exception inside rclpy's conversion of a message can crash it.
             if not interrupted():
-                raise
+                _on_signals(_stop)
+            while not interrupted():
+                executor.spin_once()
         finally:
             node.destroy_node()

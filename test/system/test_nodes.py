@@ -144,7 +144,7 @@ def test_teaching_on_the_robot(rig, tmp_path):
     rig.perception.popen.send_signal(
         signal.SIGHUP if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL else signal.SIGTERM
     )
-    assert rig.perception.popen.wait(30) == 0
+    assert rig.perception.popen.wait(30) == 0, rig.perception.output
     (rescued,) = Path(os.environ["ROS_HOME"]).glob("*.map")
     assert len(KeyframeMap.open(rescued)) > len(taught)
 
