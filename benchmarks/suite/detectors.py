@@ -24,7 +24,7 @@ def regressor(examples, dropout):
     net = nn.Sequential(Standardise(examples.ordinary), nn.Linear(examples.pairs.shape[1], 100))
     net.extend([nn.ReLU(), nn.Dropout(dropout), nn.Linear(100, 50), nn.ReLU(), nn.Dropout(dropout), nn.Linear(50, 1)])
 
-    def loss():
+    def loss(_):
         rows = torch.randint(len(examples.pairs), (256,))
         return (net(examples.pairs[rows])[:, 0] - examples.errors[rows] / UNIT).square().mean()
 
