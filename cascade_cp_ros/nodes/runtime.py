@@ -113,7 +113,7 @@ def run(create: Callable[[], Node]) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
-            # From here a signal raises nothing: an exception inside rclpy's conversion of a message can crash it.
+            # From here a signal raises nothing, so it cannot cut short a callback or a call into rclpy's C++.
             if not interrupted():
                 _on_signals(_stop)
             while not interrupted():
