@@ -130,6 +130,9 @@ class Rule:
     lost_below: float = _live(0.35, "It is lost if the upper bound is then no more than this.", (0.0, 1.0))
     lock_after: float = _live(1.0, "Seconds of being lost, of a bad status or of silence that lock.", (0.01, 60.0))
     creep_distance: float = _live(2.0, "Metres that the robot may creep on with a poor view.", (0.0, 100.0))
+    crossing_percent: float = _live(
+        50.0, "The lowest limit for a poor view on a stretch that was poor while teaching.", (1.0, 100.0)
+    )
     max_speed: float = _live(
         0.5,
         "The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry.",

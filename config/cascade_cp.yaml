@@ -70,6 +70,9 @@
     # Metres that the robot may creep on with a poor view. A number from 0.0 to 100.0. Can change while
     # running.
     creep_distance: 2.0
+    # The lowest limit for a poor view on a stretch that was poor while teaching. A number from 1.0 to 100.0.
+    # Can change while running.
+    crossing_percent: 50.0
     # The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry. A number
     # from 0.01 to 100.0. Can change while running.
     max_speed: 0.5

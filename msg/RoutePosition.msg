@@ -8,6 +8,8 @@ string route                           # The map's fingerprint, as in Route.
 int32 keyframe                         # The best match, or -1 for none.
 builtin_interfaces/Time keyframe_stamp
 bool sure                              # False if the robot may be lost, or at a place that only looks like this one.
+bool recognised                        # Whether it looks much like that keyframe, by the estimate alone. An UNFAMILIAR
+                                       # frame is never sure, but may be recognised; a covered lens is neither.
 bool has_distance                      # False for a map without poses.
 float64 distance                       # Metres along the route. It lies between keyframes, and has no interval.
 bool has_pose

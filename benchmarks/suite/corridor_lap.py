@@ -30,7 +30,8 @@ def run(deployment):
         picture = decode(frames[second + int(driven / SPACING)].image)
         picture = (picture + rng.normal(0, 1, picture.shape)).round().clip(0, 255).astype(np.uint8)
         overlaps = pipeline.perceive(round(now * 1e9), RawImage.from_pixels(picture))
-        intervals, governor.creep.poor = maker.bound(overlaps), overlaps.place.poor
+        intervals = maker.bound(overlaps)
+        governor.locate(overlaps.place)
         governor.observe(now, Reading(intervals.status, intervals.lower[0], intervals.upper[0]))
         now, standing = now + TICK, standing + TICK if governor.locked else 0.0
         driven += 0.0 if governor.locked else governor.percent / 100 * Rule.max_speed * TICK

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.perception.results import Place, Status
 from cascade_cp_ros.settings import Rule
 
 SILENCE = 0.5
@@ -33,9 +33,10 @@ class View(Enum):
 _SILENT = Reading(Status.STALE, cause="no intervals arrive")
 
 
-def judge(rule: Rule, reading: Reading) -> View:
+def judge(rule: Rule, reading: Reading, *, recognised: bool) -> View:
+    """Ordinary views are flagged now and then, for seconds on end. Unlike a covered lens, they are `recognised`."""
     if reading.status == Status.UNFAMILIAR:
-        return View.UNFAMILIAR
+        return View.POOR if recognised else View.UNFAMILIAR
     if reading.status != Status.OK or not 0 <= reading.lower <= reading.upper <= 1:
         return View.FAILED
     if reading.lower >= rule.lock_below:
@@ -60,6 +61,11 @@ class Creep:
         self.crept = math.inf
         self._crossed = 0.0
 
+    @property
+    def crossing(self) -> bool:
+        """Whether the view has been poor for less far than it was here while teaching."""
+        return self._crossed < (self.poor or 0.0)
+
     def drive(self, metres: float, limit: float, *, good: bool) -> None:
         """A metre with a good view earns one back, so a rare good frame does not keep a lost robot going."""
         self.granted, poor = max(0.0, self.granted - metres), self.poor or 0.0
@@ -80,14 +86,18 @@ class Governor:
         self.percent, self.locked = rule.min_percent, True
         self.cause = _SILENT.cause
         """Why it is locked, or else why it was released."""
-        self._reading, self._advice, self._started = _SILENT, 100.0, False
+        self._reading, self._advice, self._started, self._recognised = _SILENT, 100.0, False, False
         self._heard = self._now = self._measured = -math.inf
         self._doubt = self._metres = 0.0
         self._recent: deque[tuple[float, float]] = deque()
 
     @property
     def view(self) -> View:
-        return judge(self.rule, self._reading)
+        return judge(self.rule, self._reading, recognised=self._recognised)
+
+    def locate(self, place: Place) -> None:
+        """Take what the map says of the latest frame."""
+        self.creep.poor, self._recognised = place.poor, place.recognised
 
     def observe(self, now: float, reading: Reading, advice: float = 100.0) -> None:
         """Take one frame. A policy's `advice`, in percent, can only slow."""
@@ -126,11 +136,18 @@ class Governor:
         self._set_lock()
 
         # The lowest recent target holds, so a bound that flickers gives a steady limit.
-        going = self.view is View.GOOD and not self.locked
-        self._recent.append((now, min(speed_percent(rule, self._reading.lower if going else 0.0), self._advice)))
+        self._recent.append((now, min(self._target, self._advice)))
         while self._recent[0][0] < now - rule.hold:
             self._recent.popleft()
         self.percent = min(self.percent + rule.rise * elapsed, *(target for _, target in self._recent))
+
+    @property
+    def _target(self) -> float:
+        rule, view = self.rule, self.view
+        if self.locked or view not in (View.GOOD, View.POOR):
+            return rule.min_percent
+        percent = speed_percent(rule, self._reading.lower) if view is View.GOOD else rule.min_percent
+        return max(percent, rule.crossing_percent) if self.creep.crossing else percent
 
     def _set_lock(self) -> None:
         objection, view = self.objection, self.view
@@ -147,7 +164,8 @@ class Governor:
 
     @property
     def _spent(self) -> bool:
-        return self.creep.crept >= self.rule.creep_distance
+        """A view that may be a wrong place or a covered lens gets half as far as one that is only poor."""
+        return self.creep.crept >= self.rule.creep_distance * (1.0 if self.view is View.POOR else 0.5)
 
     @property
     def objection(self) -> str:

@@ -90,7 +90,7 @@ class GovernorNode(Node):
     def _on_position(self, message: Any) -> None:
         position = read_position(message)
         if position.place.route or position.status == Status.UNFAMILIAR:
-            self._governor.creep.poor = position.place.poor
+            self._governor.locate(position.place)
 
     def _on_odometry(self, odometry: Odometry) -> None:
         previous, self._place = self._place, odometry.place

@@ -142,7 +142,8 @@ class Evaluation:
             governor, stamps = Governor(rule), [stamp for stamp, _ in each.drive]
             times = (np.diff(stamps, prepend=stamps[0]) / 1e9).clip(0, _MAX_PERIOD).cumsum()
             for now, (_, overlaps) in zip(times, each.drive, strict=True):
-                intervals, governor.creep.poor = maker.bound(overlaps), overlaps.place.poor
+                intervals = maker.bound(overlaps)
+                governor.locate(overlaps.place)
                 governor.observe(now, Reading(intervals.status, intervals.lower[0], intervals.upper[0]))
                 locked.append(governor.locked)
                 slowed.append(not governor.locked and speed_percent(rule, intervals.lower[0]) < 100)

@@ -12,7 +12,7 @@ from cascade_cp_ros.perception.appearance import appearance_of
 from cascade_cp_ros.perception.flags import flag
 from cascade_cp_ros.perception.images import Image, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
-from cascade_cp_ros.perception.localiser import Localiser, Matches, with_doubt
+from cascade_cp_ros.perception.localiser import WEAK, Localiser, Matches, with_doubt
 from cascade_cp_ros.perception.poses import pose_numbers
 from cascade_cp_ros.perception.results import Overlaps, Place, Status
 from cascade_cp_ros.perception.uncertainty import Detector
@@ -125,6 +125,7 @@ class Pipeline:
             None if pose is None else pose_numbers(pose),
             keyframes.world,
             None if self._last_sure is None else trail.poor_near(self._last_sure),
+            recognised=bool(matches.estimates.point[0] >= WEAK and not matches.unsure[0]),
         )
 
     def _frozen(self, stamp: int, pixels: Pixels) -> bool:

@@ -51,6 +51,7 @@ class Place(NamedTuple):
     """x y z qx qy qz qw."""
     world: str = ""
     poor: float | None = None
+    recognised: bool = False
 
 
 class Position(NamedTuple):

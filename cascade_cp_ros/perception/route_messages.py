@@ -31,6 +31,7 @@ def position_message(types: Types, header: Any, position: Position, coverage: fl
         keyframe=place.keyframe,
         keyframe_stamp=taught,
         sure=place.sure,
+        recognised=place.recognised,
         has_distance=place.distance is not None,
         distance=place.distance or 0.0,
         has_pose=place.pose is not None,
@@ -60,6 +61,7 @@ def read_position(message: Any) -> Position:
         tuple(pose_values(pose.position, pose.orientation)) if message.has_pose else None,
         message.keyframe_pose.header.frame_id,
         message.poor_length if message.near_poor_stretch else None,
+        message.recognised,
     )
     return Position(Status(message.status), message.cause, place, shift)
 

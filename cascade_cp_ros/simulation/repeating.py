@@ -63,7 +63,7 @@ class Nodes:
         if self._adviser and reading.status == Status.OK:
             interval = reading.lower, overlaps.prediction.point[0], reading.upper
             advice = self._adviser.advise(now, place.keyframe, place.keyframe_stamp, interval, self.governor.percent)
-        self.governor.creep.poor = place.poor
+        self.governor.locate(place)
         self.governor.observe(now, reading, advice or 100.0)
         self.follower.see(frame.stamp / 1e9, position)
 

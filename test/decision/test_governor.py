@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cascade_cp_ros.decision.governor import Governor, Limit, Reading, merge
-from cascade_cp_ros.perception.results import Status
+from cascade_cp_ros.perception.results import Place, Status
 from cascade_cp_ros.settings import Rule
 
 GOOD, POOR, LOST = (Reading(Status.OK, *bounds) for bounds in ((0.8, 0.95), (0.0, 0.9), (0.0, 0.2)))
@@ -101,16 +101,45 @@ def test_without_odometry_the_robot_is_taken_to_creep_at_its_limit():
     assert 0.05 * locks.argmax() == pytest.approx(2 / (0.25 * Rule.max_speed), abs=0.2)
 
 
-@pytest.mark.parametrize("view", [POOR, LOST, COVERED])
-def test_a_stretch_that_was_poor_while_teaching_may_be_crossed_and_no_more(view):
+@pytest.mark.parametrize(("view", "metres"), [(POOR, 5), (LOST, 4), (COVERED, 4)])
+def test_a_stretch_that_was_poor_while_teaching_may_be_crossed_and_no_more(view, metres):
     drive = started(0.5)
-    drive.governor.creep.poor = 3.0
-    assert drive.metres_until_locked(400 * [view]) == pytest.approx(5, abs=0.1)
+    drive.governor.locate(Place(poor=3.0))
+    assert drive.metres_until_locked(400 * [view]) == pytest.approx(metres, abs=0.1)
+
+
+@pytest.mark.parametrize(("view", "percent"), [(POOR, 50), (0.15, 50), (LOST, 25), (COVERED, 25), (FROZEN, 25)])
+def test_a_view_that_is_only_as_poor_as_taught_is_crossed_at_half_speed(view, percent):
+    drive = started(0.5)
+    drive.governor.locate(Place(poor=1.0))
+    assert set(drive.run(15 * [view])[0]) == {percent}
+
+
+def test_a_poor_view_that_outlasts_the_taught_one_slows_to_a_creep():
+    drive = started(0.5)
+    drive.governor.locate(Place(poor=1.0))
+    limits, _ = drive.run(60 * [POOR])
+    assert (limits[35], limits[45]) == (50, 25)
+
+
+def test_a_flagged_view_that_is_recognised_is_only_poor_until_the_lens_is_covered():
+    drive = started(0.5)
+    drive.governor.locate(Place(recognised=True))
+    limits, locks = drive.run(40 * [COVERED])
+    assert (set(limits), locks.any()) == ({25}, False)
+    drive.governor.locate(Place())
+    assert drive.run(22 * [COVERED])[1][-1]
+
+
+def test_a_flagged_view_that_is_recognised_does_not_drive_for_ever():
+    drive = started(0.5)
+    drive.governor.locate(Place(recognised=True))
+    assert drive.metres_until_locked(400 * [COVERED]) == pytest.approx(2, abs=0.1)
 
 
 def test_a_failed_camera_locks_in_a_poor_stretch_too_and_the_creep_goes_on_when_it_is_back():
     drive = started(0.5)
-    drive.governor.creep.poor = 3.0
+    drive.governor.locate(Place(poor=3.0))
     assert (drive.run(22 * [FROZEN])[1][-1], drive.governor.cause) == (1, "frozen")
     assert not drive.run(22 * [COVERED])[1][-1]
 

@@ -92,3 +92,15 @@ def test_pick_prefers_the_hazy_part_of_a_drive(frames, tmp_path):
     rows = read_csv(tmp_path / "picks.csv")
     assert [int(row["frame"]) >= 30 for row in rows] == [True, True]
     assert float(rows[0]["stamp"]) == pytest.approx(int(rows[0]["frame"]) / 10)
+
+
+@pytest.mark.parametrize(("change", "recognised"), [(FAULTS["covered"], False), (np.zeros_like, False), (haze, True)])
+def test_a_covered_lens_is_never_recognised_but_a_flagged_view_of_the_route_is(
+    deployment, map_file, frames, change, recognised
+):
+    pipeline = Pipeline(deployment, KeyframeMap.open(map_file), detect_frozen=False, false_alarm_rate=0.5)
+    for frame in frames[::10]:
+        *_, sound = (pipeline.perceive(0, frame.image) for _ in range(3))
+        flagged = pipeline.perceive(0, changed(frame, change))
+        assert (sound.place.recognised, flagged.status) == (True, Status.UNFAMILIAR)
+        assert (flagged.place.sure, flagged.place.recognised) == (False, recognised)
