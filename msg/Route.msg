@@ -11,3 +11,7 @@ float64[] y
 float64[] heading   # Radians, anticlockwise. It never wraps.
 int32[] gaps        # The points to which the way is unknown.
 int32[] keyframes   # Each keyframe's point.
+
+# Wherever the route comes by its first keyframe again, as the pictures show.
+float64[] lap_length  # Metres since then.
+float64[] lap_turn    # Radians by which the heading has grown.

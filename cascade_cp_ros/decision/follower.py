@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cascade_cp_ros.decision.path import RADIUS, Offset, TaughtPath, wrapped
-from cascade_cp_ros.perception.results import SHIFT_A_RADIAN, Position, Status, Track
+from cascade_cp_ros.decision.path import RADIUS, Offset, TaughtPath
+from cascade_cp_ros.perception.results import SHIFT_A_RADIAN, Position, Status
+from cascade_cp_ros.perception.track import Track, wrapped
 from cascade_cp_ros.settings import FollowerSettings
 
 _STEERING_TIME = 0.5
@@ -144,7 +145,7 @@ class Follower:
         for offset in (Offset(), self._other_pass):
             if first - _SAME_PLACE < here - offset.distance < last + _SAME_PLACE:
                 return offset
-        if not self.path.same_place(here, distance):
+        if not track.may_be_one_place(here, distance):
             return None
         # The taught odometry drifted between the two passes, so the robot's own pose is the better guide to that.
         self._other_pass = Offset(here - distance, self._heading - heading)

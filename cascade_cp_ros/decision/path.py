@@ -1,21 +1,16 @@
 """The taught motion, as a path that a wheeled robot can drive: so far forward, and so far round."""
 
 import cmath
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cascade_cp_ros.perception.results import Track
+from cascade_cp_ros.perception.track import Track, wrapped
 
 RADIUS = 0.4
 """Metres of progress that a radian of turn counts as, so that a turn on the spot is progress too."""
-_SAME_PLACE, _DRIFT = 1.0, 0.03
-"""Two passes are at one place if their poses are within so many metres, plus this share of the way between them."""
-
-
-def wrapped(angle: Any) -> Any:
-    return (angle + math.pi) % math.tau - math.pi
+_NEAR_START = 1.5
+"""Metres along a later pass of the start, within which a robot that sets off is taken to be on the first."""
 
 
 class Offset(NamedTuple):
@@ -60,21 +55,10 @@ class TaughtPath:
         misfit = np.abs(self.track.distance - distance) + RADIUS * np.abs(wrapped(self.track.heading - heading))
         return float(self._progress[misfit.argmin()])
 
-    def same_place(self, first: float, second: float) -> bool:
-        """Say whether the route is at one place, and faces one way, at two distances along it."""
-        (a, facing_a), (b, facing_b) = self._pose(first), self._pose(second)
-        near = abs(a - b) < _SAME_PLACE + _DRIFT * abs(first - second)
-        return near and abs(wrapped(facing_a - facing_b)) < math.pi / 4
-
     def back_to_start(self, distance: float) -> Offset:
         """Give the way from a later pass of the route's start, such as a loop's end, to the first."""
-        (start, facing), (place, heading) = self._pose(0.0), self._pose(distance)
-        first = ((place - start) / cmath.rect(1, facing)).real
-        if distance < 4 * _SAME_PLACE or not self.same_place(0.0, distance):
-            return Offset()
-        return Offset(first - distance, self._pose(first)[1] - heading)
-
-    def _pose(self, distance: float) -> tuple[complex, float]:
         track = self.track
-        x, y, heading = (float(np.interp(distance, track.distance, each)) for each in (track.x, track.y, track.heading))
-        return complex(x, y), heading
+        for length, turn in zip(track.lap_length, track.lap_turn, strict=True):
+            if abs(distance - track.distance[track.keyframes[0]] - length) < _NEAR_START:
+                return Offset(-length, -turn)
+        return Offset()

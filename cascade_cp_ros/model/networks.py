@@ -22,6 +22,11 @@ class Encoded:
     on_device: onnxruntime.OrtValue
     descriptor: NDArray[Any]
 
+    @classmethod
+    def stored(cls, features: NDArray[Any], descriptor: NDArray[Any]) -> "Encoded":
+        """Make a query of a keyframe."""
+        return cls(onnxruntime.OrtValue.ortvalue_from_numpy(features[None]), descriptor)
+
     @property
     def features(self) -> NDArray[Any]:
         return np.asarray(self.on_device.numpy()[0])

@@ -20,8 +20,9 @@ from cascade_cp_ros.nodes.restart import RestartNote
 from cascade_cp_ros.nodes.runtime import LATCHED, interrupted, run, steady_timer
 from cascade_cp_ros.nodes.site_limit import speed_limit_type
 from cascade_cp_ros.nodes.wheels import listen_to_wheels
-from cascade_cp_ros.perception.results import Status, Track
+from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.perception.route_messages import read_position, read_track
+from cascade_cp_ros.perception.track import Track
 from cascade_cp_ros.settings import FollowerSettings
 from cascade_cp_ros.stamps import nanoseconds
 

@@ -8,11 +8,13 @@ from typing import Any
 from rclpy.node import Node
 
 from cascade_cp_ros.errors import CascadeError, StorageError
+from cascade_cp_ros.model.networks import Networks
 from cascade_cp_ros.msg import Route
 from cascade_cp_ros.nodes.launching import this_launch
 from cascade_cp_ros.nodes.restart import RestartNote
 from cascade_cp_ros.nodes.runtime import LATCHED, message_type
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.laps import track_with_laps
 from cascade_cp_ros.perception.route_messages import route_message
 from cascade_cp_ros.srv import LoadMap
 
@@ -33,10 +35,10 @@ class Routes:
         self._publisher, self._published = node.create_publisher(Route, "route", LATCHED), ""
         node.create_service(LoadMap, "~/load_map", self._on_load)
 
-    def publish(self, keyframes: KeyframeMap) -> None:
+    def publish(self, networks: Networks, keyframes: KeyframeMap) -> None:
         if keyframes.fingerprint != self._published:
             self._published = keyframes.fingerprint
-            track = keyframes.trail.track(keyframes.fingerprint)
+            track = track_with_laps(networks, keyframes)
             self._publisher.publish(route_message(message_type, track, str(self.path or ""), keyframes.world))
 
     def _on_load(self, request: Any, response: Any) -> Any:

@@ -123,7 +123,7 @@ class TeachingServices:
     def _follow_state(self) -> None:
         """Listen to the odometry while there is a use for it, and keep the other nodes and a restart informed."""
         self._odometry.listen(self.live.on or any(pose is not None for pose in self._keyframes.poses))
-        self._routes.publish(self._keyframes)
+        self._routes.publish(self._pipeline.networks, self._keyframes)
         self._recovery.prepare(self.live.checkpoint)
 
     def _pose(self, stamp: int) -> Pose | None:

@@ -197,6 +197,9 @@ class KeyframeMap:
         found = np.sort(np.argpartition(distance, min(count, len(self)) - 1)[:count])
         return found[np.argsort(distance[found], kind="stable")].tolist()
 
+    def descriptor(self, index: int) -> NDArray[Any]:
+        return self._descriptors[index]
+
     def features(self, indices: Sequence[int]) -> NDArray[Any]:
         with _explained(f"the map {self._path} has changed since it was opened; start again to use the new one"):
             scales, levels = zip(*map(self._stored_features, indices), strict=True)

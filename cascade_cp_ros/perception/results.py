@@ -61,18 +61,6 @@ class Position(NamedTuple):
     shift: Shift = Shift()
 
 
-class Track(NamedTuple):
-    """The way that was driven while teaching, as `Route` describes it."""
-
-    route: str
-    distance: NDArray[Any]
-    x: NDArray[Any]
-    y: NDArray[Any]
-    heading: NDArray[Any]
-    gaps: NDArray[Any]
-    keyframes: NDArray[Any]
-
-
 @dataclass(frozen=True)
 class Overlaps:
     """A frame's best keyframes, best first. With nothing to compare, one entry with no keyframe."""

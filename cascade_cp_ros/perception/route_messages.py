@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from cascade_cp_ros.perception.messages import pose_values
-from cascade_cp_ros.perception.results import Place, Position, Shift, Status, Track
+from cascade_cp_ros.perception.results import Place, Position, Shift, Status
+from cascade_cp_ros.perception.track import Track
 from cascade_cp_ros.stamps import Types, nanoseconds, time_message
 
 _NO_POSE = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pose
-from cascade_cp_ros.perception.results import Track
+from cascade_cp_ros.perception.track import Track
 
 _ASSUMED_SPEED = 0.5
 """Metres a second, to give the length of a poor stretch that has no poses."""

@@ -13,6 +13,7 @@ from cascade_cp_ros.decision.policy import Adviser, Policy
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.recordings.frames import Frame
 from cascade_cp_ros.perception.keyframes import KeyframeMap
+from cascade_cp_ros.perception.laps import track_with_laps
 from cascade_cp_ros.perception.pipeline import Pipeline
 from cascade_cp_ros.perception.results import Overlaps, Position, Status
 from cascade_cp_ros.settings import FollowerSettings, Rule
@@ -45,7 +46,7 @@ class Nodes:
     def __init__(self, deployment: Deployment, keyframes: KeyframeMap, policy: Policy | None = None) -> None:
         self._pipeline, self.governor = Pipeline(deployment, keyframes), Governor(Rule())
         self._maker, self._adviser = IntervalMaker(self._pipeline.tables), policy and Adviser(policy, keyframes)
-        self.follower = Follower(keyframes.trail.track(keyframes.fingerprint), FollowerSettings())
+        self.follower = Follower(track_with_laps(deployment.networks, keyframes), FollowerSettings())
         self._place = 0j
 
     @property

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from cascade_cp_ros.decision.follower import Follower, Odometry
-from cascade_cp_ros.decision.path import wrapped
-from cascade_cp_ros.perception.results import SHIFT_A_RADIAN, Place, Position, Shift, Status, Track
+from cascade_cp_ros.perception.results import SHIFT_A_RADIAN, Place, Position, Shift, Status
+from cascade_cp_ros.perception.track import Track, wrapped
 from cascade_cp_ros.settings import FollowerSettings
 
 TICK, DEPTH = 0.05, 3.0
@@ -26,12 +26,23 @@ def taught(legs, gaps=()):
     return Track("route", distance, places.real, places.imag, heading, np.array(gaps, int), keyframes)
 
 
+def looped(legs, drift=0.0):
+    """Begins with LOOP. The odometry veers by `drift` radians a metre."""
+    track = taught(legs)
+    heading = track.heading + drift * track.distance
+    places = np.append(0, (np.diff(track.x + 1j * track.y) * np.exp(1j * drift * track.distance[1:])).cumsum())
+    length = taught(LOOP).distance[-1:]
+    return track._replace(
+        x=places.real, y=places.imag, heading=heading, lap_length=length, lap_turn=math.tau + drift * length
+    )
+
+
 class Trip:
-    def __init__(self, track, place=0j, heading=0.0, *, veer=0.0, scale=1.0, width=0.04, prefer=0):
+    def __init__(self, track, place=0j, heading=0.0, *, veer=0.0, scale=1.0, width=0.04, prefer=0, mapped=None):
         """Where two passes fit, the model names the first or, with `prefer` at -1, the last."""
         self.track, self.place, self.heading, self.line = track, place, heading, track.x + 1j * track.y
         self.veer, self.scale, self.width, self.prefer = veer, scale, width, prefer
-        self.follower, self.odometry = Follower(track, FollowerSettings()), Odometry(0.0, 7 - 2j, 2.0)
+        self.follower, self.odometry = Follower(mapped or track, FollowerSettings()), Odometry(0.0, 7 - 2j, 2.0)
         self.driven = self.worst = 0.0
         self.sure, self.bias = True, 0.0
 
@@ -90,14 +101,16 @@ def test_it_starts_anywhere_but_only_once_it_is_sure():
 
 @pytest.mark.parametrize("prefer", [0, -1])
 @pytest.mark.parametrize(("extra", "start"), [(0, 0j), (0, -0.3 + 0j), (3, 0.1 + 0j)])
-def test_a_loop_is_driven_once_from_its_start(extra, start, prefer):
-    track = taught([*LOOP, (extra, 0)] if extra else LOOP)
-    trip = Trip(track, start, prefer=prefer, veer=0.01).run()
+@pytest.mark.parametrize("drift", [0.0, 0.025])
+def test_a_loop_is_driven_once_from_its_start(extra, start, prefer, drift):
+    legs = [*LOOP, (extra, 0)] if extra else LOOP
+    track = taught(legs)
+    trip = Trip(track, start, prefer=prefer, veer=0.01, mapped=looped(legs, drift)).run()
     assert (trip.at_end, trip.driven) == (True, pytest.approx(track.distance[-1], abs=0.6))
 
 
 def test_a_route_that_passes_its_start_and_goes_elsewhere_can_be_joined_there():
-    track = taught([*LOOP, (1.5, -math.pi / 2), (8, 0)])
+    track = looped([*LOOP, (1.5, -math.pi / 2), (8, 0)])
     trip = Trip(track, complex(track.x[-50], track.y[-50]), track.heading[-1]).run()
     assert (trip.at_end, trip.driven < 4.2) == (True, True)
 
