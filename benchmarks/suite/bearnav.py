@@ -71,7 +71,7 @@ class Bearnav:
         keyframe = int(misfit[track.keyframes].argmin())
         shift, votes = vote(describe(frame), self._features[keyframe * self._tuning.every])
         if votes >= self._tuning.votes:
-            place = Place("", keyframe, sure=True, distance=path.distance(progress))
+            place = Place("", keyframe, sure=True, distance=path.distance(progress), recognised=True)
             bounds = Shift(shift, shift - self._tuning.width / 2, shift + self._tuning.width / 2)
             self.follower.see(frame.stamp / 1e9, Position(Status.OK, "", place, bounds))
 

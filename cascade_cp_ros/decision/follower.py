@@ -85,8 +85,10 @@ class Follower:
     def see(self, seconds: float, position: Position) -> None:
         """Correct the pose by a frame, as far as its interval allows."""
         track, place = self.path.track, position.place
-        usable = position.status == Status.OK and place.sure and place.route == track.route
-        if not usable or place.distance is None or not self._past or self.arrived:
+        sure = position.status == Status.OK and place.sure
+        # A view that is flagged stays so while the robot stands, so one that is recognised will do for a start.
+        usable = sure or (position.status == Status.UNFAMILIAR and place.recognised and self.progress is None)
+        if not usable or place.route != track.route or place.distance is None or not self._past or self.arrived:
             self._rival = None
             return
         times, metres, turns = np.transpose(self._past)
@@ -95,7 +97,11 @@ class Follower:
         distance, heading = place.distance + since, heading + self._turned - float(np.interp(seconds, times, turns))
         offset = self._offset(place.keyframe, distance, heading)
         if self.progress is None or offset is None:
-            self._consider(seconds, distance, heading)
+            # Where all views match weakly, a look-alike may lead for seconds. The odometry then knows better.
+            if self.progress is None or place.recognised:
+                self._consider(seconds, distance, heading)
+            else:
+                self._rival = None
             return
         behind = distance + offset.distance - self.path.distance(self.progress)
         astray = wrapped(heading + offset.heading - self._heading)

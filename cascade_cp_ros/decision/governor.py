@@ -89,6 +89,8 @@ class Governor:
         self._reading, self._advice, self._started, self._recognised = _SILENT, 100.0, False, False
         self._heard = self._now = self._measured = -math.inf
         self._doubt = self._metres = 0.0
+        self._bound = -math.inf, 0.0
+        """When the last interval that stood was heard, and its lower bound if the view was good."""
         self._recent: deque[tuple[float, float]] = deque()
 
     @property
@@ -103,6 +105,8 @@ class Governor:
         """Take one frame. A policy's `advice`, in percent, can only slow."""
         self.advance(now)
         self._reading, self._heard, self._advice = reading, now, max(self.rule.min_percent, advice)
+        if reading.status != Status.UNFAMILIAR:
+            self._bound = now, reading.lower if self.view is View.GOOD else 0.0
         if not self._started and self.view is View.GOOD:
             self._started, self._doubt, self.creep.crept = True, 0.0, 0.0
         self.advance(now)
@@ -143,10 +147,11 @@ class Governor:
 
     @property
     def _target(self) -> float:
-        rule, view = self.rule, self.view
-        if self.locked or view not in (View.GOOD, View.POOR):
+        """A flagged frame that is recognised is like one that was dropped: the last interval lasts as long."""
+        rule, (heard, lower) = self.rule, self._bound
+        if self.locked or self.view not in (View.GOOD, View.POOR):
             return rule.min_percent
-        percent = speed_percent(rule, self._reading.lower) if view is View.GOOD else rule.min_percent
+        percent = speed_percent(rule, lower if self._now - heard <= SILENCE else 0.0)
         return max(percent, rule.crossing_percent) if self.creep.crossing else percent
 
     def _set_lock(self) -> None:

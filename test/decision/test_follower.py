@@ -44,7 +44,7 @@ class Trip:
         self.veer, self.scale, self.width, self.prefer = veer, scale, width, prefer
         self.follower, self.odometry = Follower(mapped or track, FollowerSettings()), Odometry(0.0, 7 - 2j, 2.0)
         self.driven = self.worst = 0.0
-        self.sure, self.bias = True, 0.0
+        self.status, self.sure, self.recognised, self.bias = Status.OK, True, True, 0.0
 
     def position(self):
         track = self.track
@@ -54,7 +54,8 @@ class Trip:
         left = ((self.place - self.line[point]) / cmath.rect(1, track.heading[point])).imag
         shift = SHIFT_A_RADIAN * (wrapped(self.heading - track.heading[track.keyframes[keyframe]]) + left / DEPTH)
         bounds = Shift(*(shift + self.bias + side * self.width / 2 for side in (0, -1, 1)))
-        return Position(Status.OK, "", Place("route", keyframe, 0, self.sure, track.distance[point]), bounds)
+        place = Place("route", keyframe, 0, self.sure, track.distance[point], recognised=self.recognised)
+        return Position(self.status, "", place, bounds)
 
     def run(self, seconds=200):
         for tick in range(round(seconds / TICK)):
@@ -97,6 +98,19 @@ def test_it_starts_anywhere_but_only_once_it_is_sure():
     assert trip.run(5).driven == 0
     trip.sure = True
     assert (trip.run().at_end, trip.driven < 8) == (True, True)
+
+
+@pytest.mark.parametrize("recognised", [False, True])
+def test_a_flagged_view_gives_a_start_only_if_it_is_recognised(recognised):
+    trip = Trip(taught(BENDS))
+    trip.status, trip.sure, trip.recognised = Status.UNFAMILIAR, False, recognised
+    assert (trip.run(3).driven > 0) == recognised
+
+
+def test_weak_matches_with_another_place_do_not_overrule_the_odometry():
+    trip = Trip(taught([(20, 0)])).run(5)
+    trip.place, trip.recognised = trip.place + 10, False
+    assert trip.run(5).follower.progress == pytest.approx(trip.driven, abs=0.1)
 
 
 @pytest.mark.parametrize("prefer", [0, -1])

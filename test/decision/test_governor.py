@@ -126,7 +126,7 @@ def test_a_flagged_view_that_is_recognised_is_only_poor_until_the_lens_is_covere
     drive = started(0.5)
     drive.governor.locate(Place(recognised=True))
     limits, locks = drive.run(40 * [COVERED])
-    assert (set(limits), locks.any()) == ({25}, False)
+    assert (set(limits[:9]), set(limits[11:]), locks.any()) == ({100}, {25}, False)
     drive.governor.locate(Place())
     assert drive.run(22 * [COVERED])[1][-1]
 
