@@ -90,6 +90,7 @@ class PerceptionSettings:
     device: str = setting("auto", "Where the model runs. auto takes the best that works.", choices=("auto", *DEVICES))
     threads: int = setting(0, "CPU threads for the model. 0 means one for each core, up to four.", (0, 256))
     pairs: int = setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64))
+    bit_depth: int = setting(0, "The bits that a 16-bit camera uses. 0 goes by the brightest pixel so far.", (0, 16))
     detect_frozen: bool = setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators.")
     detect_unfamiliar: bool = setting(True, "Call strange pictures UNFAMILIAR. Blank ones always are.")
     false_alarm_rate: float = setting(

@@ -16,4 +16,5 @@ def time_message(types: Types, stamp: int) -> Any:
 
 
 def seconds(stamp: int) -> str:
-    return f"{stamp // 10**9}.{stamp % 10**9:09d}"
+    whole, fraction = divmod(abs(stamp), 10**9)
+    return f"{'-' if stamp < 0 else ''}{whole}.{fraction:09d}"

@@ -54,8 +54,10 @@ def downstream(
     detect_unfamiliar: options.DetectUnfamiliar = True,
     topic: options.Topic = None,
     depth_topic: options.DepthTopic = None,
+    depth_scale: options.DepthScale = None,
     pose_topic: options.PoseTopic = None,
     pose_frame: options.PoseFrame = None,
+    pose_delay: options.PoseDelay = 0.0,
     intrinsics: options.CameraIntrinsics = None,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
@@ -68,7 +70,7 @@ def downstream(
     if taught is None and every:
         raise CascadeError("--every picks the keyframes of a taught drive; give it as --taught")
     reading, keyframes = (
-        options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics),
+        options.labelled(topic, (depth_topic, depth_scale), (pose_topic, pose_frame, pose_delay), intrinsics),
         Keyframes(taught, every, overlap),
     )
     _calibrate(data, reading, keyframes, model, device, output, flags=detect_unfamiliar, overwrite=overwrite)

@@ -73,8 +73,9 @@ def replay(
     from cascade_cp_ros.calibration.intervals import IntervalMaker
     from cascade_cp_ros.conformal.methods import CASCADE_METHODS
     from cascade_cp_ros.offline.default_model import deploy
+    from cascade_cp_ros.offline.recordings.bag_files import is_bag
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
-    from cascade_cp_ros.offline.recordings.sources import is_bag, open_recording
+    from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.offline.replaying import perceive_all
     from cascade_cp_ros.offline.result_files import RESULTS_BAG, RESULTS_CSV, Result, write_csv
     from cascade_cp_ros.perception.drift import DriftWatch

@@ -34,8 +34,10 @@ def evaluate(
     pairs: options.Pairs = PAIRS,
     topic: options.Topic = None,
     depth_topic: options.DepthTopic = None,
+    depth_scale: options.DepthScale = None,
     pose_topic: options.PoseTopic = None,
     pose_frame: options.PoseFrame = None,
+    pose_delay: options.PoseDelay = 0.0,
     intrinsics: options.CameraIntrinsics = None,
     model: options.ModelFolder = None,
     device: options.OnDevice = options.Device.auto,
@@ -54,7 +56,7 @@ def evaluate(
         raise CascadeError("--every 1 leaves no frame to score; give 2 or more, or a --taught drive")
     output = output or unused_path(Path("report.html"))
     check_output(output, report.REPORT_FILE, inputs=[*data, taught, model], overwrite=overwrite)
-    reading = options.labelled(topic, depth_topic, pose_topic, pose_frame, intrinsics)
+    reading = options.labelled(topic, (depth_topic, depth_scale), (pose_topic, pose_frame, pose_delay), intrinsics)
     recordings = [open_recording(path, reading) for path in data]
     deployment, rate = deploy(model, device.value), FALSE_ALARM_RATE if detect_unfamiliar else None
     tables = deployment.checked_tables()

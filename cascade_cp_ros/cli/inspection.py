@@ -26,7 +26,8 @@ def inspect(
     from cascade_cp_ros.decision.policy import HORIZON, Policy
     from cascade_cp_ros.model.folder import MANIFEST
     from cascade_cp_ros.offline.default_model import deploy
-    from cascade_cp_ros.offline.recordings.sources import is_bag
+    from cascade_cp_ros.offline.recordings.bag_files import is_bag
+    from cascade_cp_ros.offline.recordings.sources import is_video
     from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
 
     if path is None or (path / MANIFEST).exists():
@@ -38,7 +39,7 @@ def inspect(
     elif path.suffix == ".onnx":
         slowest, *_, fastest = Policy(path).percents
         print(f"Speed policy {path}: it plans {HORIZON} keyframes ahead, from {slowest:.0f}% to {fastest:.0f}%")
-    elif is_map(path) or (path.is_file() and not is_bag(path)):
+    elif is_map(path) or (path.is_file() and not is_bag(path) and not is_video(path)):
         keyframes = KeyframeMap.open(path)
         posed = sum(pose is not None for pose in keyframes.poses)
         print(f"Map {path}: {len(keyframes)} keyframes, {posed} with poses, from encoder {keyframes.encoder}")
@@ -83,9 +84,10 @@ def describe_model(model: "Model") -> bool:
 
 
 def _describe_data(path: Path) -> None:
+    from cascade_cp_ros.offline.recordings.bag_files import is_bag
     from cascade_cp_ros.offline.recordings.bag_reader import Bag
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
-    from cascade_cp_ros.offline.recordings.sources import is_bag, open_recording
+    from cascade_cp_ros.offline.recordings.sources import is_video, open_recording
 
     if not path.exists():
         raise DataError(f"there is no {path}")
@@ -98,6 +100,7 @@ def _describe_data(path: Path) -> None:
         ("evaluate and calibrate downstream", True),
     ):
         try:
-            print(f"For {purpose}: {len(open_recording(path, ReadOptions(labelled=labelled)))} frames")
+            recording = open_recording(path, ReadOptions(labelled=labelled))
+            print(f"For {purpose}: {sum(1 for _ in recording) if is_video(path) else len(recording)} frames")
         except CascadeError as error:
             print(f"For {purpose}: {error}")

@@ -27,13 +27,19 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def _finite(value: float) -> float:
+    if not abs(value) < 2**32:
+        raise BadParameter("must be a number of seconds")
+    return value
+
+
 def _share(value: float) -> float:
     if not 0 < value < 1:
         raise BadParameter("must be above 0 and below 1, such as 0.9")
     return value
 
 
-_DATA = "A ROS 2 bag, a ROS 1 bag, a TUM RGB-D folder or a folder of images."
+_DATA = "A ROS 2 bag, a ROS 1 bag, a video, a TUM RGB-D folder or a folder of images."
 _LABELS = "Depth and poses"
 
 Data = Annotated[Path, Argument(help=_DATA, metavar="DATA", show_default=False)]
@@ -64,6 +70,19 @@ Taught = Annotated[
     ),
 ]
 DepthTopic = Annotated[str | None, Option(help="The bag's depth, aligned to colour.", rich_help_panel=_LABELS)]
+DepthScale = Annotated[
+    float | None,
+    Option(
+        help="Depth readings a metre: 1000 for millimetres.",
+        show_default="5000 in a TUM folder, and ROS's own in a bag",
+        callback=positive,
+        rich_help_panel=_LABELS,
+    ),
+]
+PoseDelay = Annotated[
+    float,
+    Option(help="Seconds by which poses are stamped later than pictures.", callback=_finite, rich_help_panel=_LABELS),
+]
 PoseTopic = Annotated[str | None, Option(help="The bag's odometry or pose topic, or /tf.", rich_help_panel=_LABELS)]
 PoseFrame = Annotated[str | None, Option(help="The frame whose poses the pose topic gives.", rich_help_panel=_LABELS)]
 CameraIntrinsics = Annotated[
@@ -79,18 +98,20 @@ def check_keyframe_choice(taught: Path | None, every: int | None, overlap: float
 
 def labelled(
     topic: str | None,
-    depth_topic: str | None,
-    pose_topic: str | None,
-    pose_frame: str | None,
+    depth: tuple[str | None, float | None],
+    poses: tuple[str | None, str | None, float],
     intrinsics: tuple[float, float, float, float] | None,
 ) -> "ReadOptions":
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
 
+    (depth_topic, depth_scale), (pose_topic, pose_frame, pose_delay) = depth, poses
     return ReadOptions(
-        topic=topic,
         labelled=True,
+        topic=topic,
         depth_topic=depth_topic,
+        depth_scale=depth_scale,
         pose_topic=pose_topic,
         pose_frame=pose_frame,
+        pose_delay=pose_delay,
         intrinsics=intrinsics,
     )

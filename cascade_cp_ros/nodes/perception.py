@@ -22,7 +22,7 @@ from cascade_cp_ros.nodes.runtime import interrupted, message_type, run
 from cascade_cp_ros.nodes.teaching import TeachingServices
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.drift import DriftWatch
-from cascade_cp_ros.perception.images import from_message
+from cascade_cp_ros.perception.images import BitDepth, from_message
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.messages import overlaps_message
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -52,7 +52,7 @@ class PerceptionNode(Node):
             detect_frozen=settings.detect_frozen,
             false_alarm_rate=settings.false_alarm_rate if settings.detect_unfamiliar else None,
         )
-        self._drift = DriftWatch(self._pipeline)
+        self._drift, self._bit_depth = DriftWatch(self._pipeline), BitDepth(settings.bit_depth)
         self._problem, self._dropped, self._statuses = "", 0, Counter[Status]()
         self._publisher = self.create_publisher(OverlapArray, "overlap", 10)
         self._estimates = self.create_publisher(RouteEstimate, "route_estimate", 10)
@@ -82,7 +82,7 @@ class PerceptionNode(Node):
         if self._pipeline.follow_tables():
             self._drift = DriftWatch(self._pipeline)
             self.get_logger().info(f"The tables in {self._deployment.model.folder} have changed; using the new ones")
-        image, fingerprint = from_message(message), self._pipeline.tables.fingerprint
+        image, fingerprint = from_message(message, self._bit_depth), self._pipeline.tables.fingerprint
         overlaps = self._teaching.withhold(self._pipeline.perceive(stamp, image, self._odometry.pose(stamp)))
         self._publisher.publish(overlaps_message(message_type, message.header, overlaps, fingerprint, _floats))
         position = position_message(message_type, message.header, overlaps.position, coverage=0)

@@ -24,7 +24,8 @@ _LONGEST_PAUSE = 5.0
 def image_message(image: Image) -> Any:
     data = array.array("B", bytes(image.data))
     if not isinstance(image, RawImage):
-        return sensor_msgs.msg.CompressedImage(format="png" if data[1:4].tobytes() == b"PNG" else "jpeg", data=data)
+        kind = "png" if data[1:4].tobytes() == b"PNG" else "jpeg"
+        return sensor_msgs.msg.CompressedImage(format=image.format or kind, data=data)
     return sensor_msgs.msg.Image(
         height=image.height,
         width=image.width,

@@ -86,4 +86,5 @@ def write_bag(
             for topic, message in zip(BAG_TOPICS, messages(result), strict=False):
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=types.store)
-                writer.write(connections[topic], result.stamp, types.store.serialize_cdr(message, message.__msgtype__))
+                data = types.store.serialize_cdr(message, message.__msgtype__)
+                writer.write(connections[topic], max(0, result.stamp), data)

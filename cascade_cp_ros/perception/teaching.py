@@ -42,7 +42,8 @@ class Teacher:
     def __init__(self, deployment: Deployment, keyframes: KeyframeMap, overlap: float | None) -> None:
         self._networks, self._keyframes, self._overlap = deployment.networks, keyframes, overlap
         self._detector = Detector(deployment.model.uncertainty_path)
-        self._threshold = self._detector.threshold(_POOR_RATE)
+        self._threshold, self._alarm = (self._detector.threshold(rate) for rate in (_POOR_RATE, FALSE_ALARM_RATE))
+        self._last_strange = False
         self._pose = next((point.pose for point in reversed(keyframes.trail.points) if point.pose is not None), None)
         self._waypoint: Waypoint | None = None
         self._end: _Frame | None = None
@@ -61,9 +62,17 @@ class Teacher:
         epistemic = self._detector.judge(appearance_of(image, pixels), prediction).epistemic[0]
         weak = upper[0] - lower[0] > _POOR_WIDTH or point[0] < _POOR_OVERLAP
         poor = bool(weak or flag(pixels, epistemic, self._threshold))
+        # A flagged view that follows on from the last keyframe is a plain place. One that does not is a camera fault.
+        follows = bool(count and point[0] >= _POOR_OVERLAP)
+        # Between every Nth frame nothing need follow, and a site may be strange throughout.
+        suspect = epistemic if self._overlap is not None and count and not self._last_strange else 0.0
+        if not follows and (fault := flag(pixels, suspect, self._alarm)):
+            self._mark(stamp, pose, poor=True)
+            raise ImageError(fault)
         keep = bool(self._overlap is None or not count or point[0] < self._overlap)
         self._mark(stamp, pose, poor=poor, always=keep)
         if keep:
+            self._last_strange = bool(epistemic > self._alarm)
             self._keyframes.add(*frame)
         elif point[0] < _SAME_END:
             self._end = frame

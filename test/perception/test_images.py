@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cascade_cp_ros.errors import ImageError
-from cascade_cp_ros.perception.images import CompressedImage, RawImage, decode, from_message
+from cascade_cp_ros.perception.images import BitDepth, CompressedImage, RawImage, decode, from_message
 from support.images import LOSSLESS, LOSSY, encoded, raw
 
 SCENE = cv2.resize(np.random.default_rng(0).integers(30, 226, (6, 8, 3), np.uint8), (640, 480))
@@ -43,7 +43,7 @@ def test_the_bytes_decide_the_format():
 
 def huge_png():
     file = io.BytesIO()
-    PIL.Image.new("1", (6000, 6000)).save(file, "png")
+    PIL.Image.new("1", (9000, 9000)).save(file, "png")
     return CompressedImage(file.getvalue())
 
 
@@ -56,8 +56,8 @@ def huge_png():
         (replace(raw(SCENE, "rgb8"), data=b"123"), "too short"),
         (replace(raw(SCENE, "rgb8"), encoding="hsv"), "unknown encoding"),
         (RawImage(b"", 0, 0, 0, "rgb8"), "0 x 0"),
-        (RawImage(b"", 50_000, 50_000, 150_000, "rgb8"), "16,777,216 pixels"),
-        (huge_png(), "16,777,216 pixels"),
+        (RawImage(b"", 50_000, 50_000, 150_000, "rgb8"), "67,108,864 pixels"),
+        (huge_png(), "67,108,864 pixels"),
         (CompressedImage(encoded(SCENE, "jpeg").data[:9000]), "truncated"),
         (CompressedImage(encoded(SCENE, "png").data[:9000]), "truncated"),
         (CompressedImage(b""), "not a JPEG"),
@@ -88,3 +88,38 @@ def test_a_camera_that_leaves_the_top_bits_empty(bits):
     samples = SCENE[..., 0].astype(np.uint16) << (bits - 8)
     for image in (raw(samples, "mono16"), CompressedImage(cv2.imencode(".png", samples)[1].tobytes())):
         assert np.array_equal(decode(image)[..., 0], SCENE[..., 0])
+
+
+def test_a_twelve_bit_camera_that_dims_gets_darker():
+    camera, bright = BitDepth(), SCENE[..., 0].astype(np.uint16) << 4
+    for samples in (bright, bright // 5, bright):
+        assert np.array_equal(decode(replace(raw(samples, "mono16"), bit_depth=camera))[..., 0], samples >> 4)
+
+
+@pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
+@pytest.mark.parametrize(("kind", "bits"), [("jpeg", 8), ("png", 8), ("png", 16)])
+def test_a_compressed_mosaic_is_debayered(pattern, kind, bits):
+    mosaic = np.frombuffer(encoded(SCENE, f"bayer_{pattern}8").data, np.uint8).reshape(SCENE.shape[:2])
+    data = cv2.imencode(f".{kind}", mosaic if bits == 8 else mosaic.astype(np.uint16) << 8)[1].tobytes()
+    message = SimpleNamespace(format=f"bayer_{pattern}{bits}; {kind} compressed ", data=data)
+    assert np.abs(decode(from_message(message), SIZE).astype(int) - decode(raw(SCENE, "rgb8"), SIZE)).mean() < 1.5
+
+
+def test_a_mosaic_that_was_debayered_before_compression_is_left_alone():
+    assert np.array_equal(decode(replace(encoded(SCENE, "png"), format="bayer_rggb8; png compressed bgr8")), SCENE)
+
+
+def test_planes_with_padded_rows_or_a_step_that_counts_both():
+    image = encoded(SCENE, "nv21")
+    padded = raw(np.frombuffer(image.data, np.uint8).reshape(-1, 640), "nv21", padding=64)
+    for other in (replace(padded, height=480), replace(image, step=960)):
+        assert np.array_equal(decode(other), decode(image))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "MPO"])
+def test_a_phones_photograph(kind):
+    file, photograph = io.BytesIO(), PIL.Image.fromarray(cv2.resize(SCENE, (9600, 7200)))
+    more = {"save_all": True, "append_images": [PIL.Image.fromarray(SCENE)]} if kind == "MPO" else {}
+    photograph.save(file, kind, **more)
+    difference = decode(CompressedImage(file.getvalue()), SIZE).astype(int) - decode(raw(SCENE, "rgb8"), SIZE)
+    assert np.abs(difference).mean() < 1.5

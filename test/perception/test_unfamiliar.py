@@ -6,6 +6,7 @@ import pytest
 
 from cascade_cp_ros.calibration.feedback import Feedback
 from cascade_cp_ros.calibration.intervals import IntervalMaker
+from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.perception.drift import DriftWatch
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -104,3 +105,14 @@ def test_a_covered_lens_is_never_recognised_but_a_flagged_view_of_the_route_is(
         flagged = pipeline.perceive(0, changed(frame, change))
         assert (sound.place.recognised, flagged.status) == (True, Status.UNFAMILIAR)
         assert (flagged.place.sure, flagged.place.recognised) == (False, recognised)
+
+
+@pytest.mark.parametrize(
+    ("fault", "spoilt", "overlap"),
+    [("covered", range(3), 0.7), ("covered", range(10, 13), 0.7), ("covered", range(10, 13), None)],
+)
+def test_teaching_keeps_no_frame_of_a_camera_fault(deployment, frames, fault, spoilt, overlap):
+    drive = [replace(f, image=changed(f, FAULTS[fault])) if i in spoilt else f for i, f in enumerate(frames[:20])]
+    taught = teach(deployment, drive, overlap=overlap)
+    assert not {frames[index].stamp for index in spoilt} & set(taught.keyframes.stamps)
+    assert (taught.skipped.total(), len(taught.keyframes.trail.poor) > 0) == (3, True)

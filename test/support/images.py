@@ -5,8 +5,9 @@ import numpy as np
 
 from cascade_cp_ros.perception.images import CompressedImage, RawImage
 
-LOSSLESS = ["rgb8", "bgr8", "rgba8", "bgra8", "rgb16", "png"]
-LOSSY = ["yuv422", "yuv422_yuy2", "bayer_rggb8", "bayer_bggr8", "bayer_gbrg8", "bayer_grbg8", "jpeg"]
+LOSSLESS = ["rgb8", "bgr8", "rgba8", "bgra8", "8UC4", "rgb16", "png"]
+LOSSY = ["yuv422", "yuv422_yuy2", "nv12", "nv21", "nv24"]
+LOSSY += ["bayer_rggb8", "bayer_bggr8", "bayer_gbrg8", "bayer_grbg8", "jpeg"]
 
 
 def raw(samples, encoding, *, big_endian=False, padding=0):
@@ -29,12 +30,19 @@ def encoded(rgb, encoding):
             place = np.s_[cell // 2 :: 2, cell % 2 :: 2]
             mosaic[place] = rgb[place][..., "rgb".index(letter)]
         return raw(mosaic, encoding)
+    if encoding.startswith("nv"):
+        height, width, _ = rgb.shape
+        light, colour = np.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), [height])
+        colour = colour.reshape(2, height // 2, -1).transpose(1, 2, 0)[..., :: -1 if encoding == "nv21" else 1]
+        colour = colour.repeat(2, 0).repeat(2, 1) if encoding == "nv24" else colour
+        return RawImage(light.tobytes() + colour.tobytes(), width, height, width, encoding)
     if encoding == "rgb16":
         return raw(rgb.astype(np.uint16) * 257, encoding)
     conversion = {
         "bgr8": cv2.COLOR_RGB2BGR,
         "rgba8": cv2.COLOR_RGB2RGBA,
         "bgra8": cv2.COLOR_RGB2BGRA,
+        "8UC4": cv2.COLOR_RGB2BGRA,
         "mono8": cv2.COLOR_RGB2GRAY,
         "yuv422": cv2.COLOR_RGB2YUV_UYVY,
         "yuv422_yuy2": cv2.COLOR_RGB2YUV_YUY2,

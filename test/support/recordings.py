@@ -56,7 +56,8 @@ class BagWriter:
             self.writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
         if compression:
             self.writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
-        self.connections = {}
+        self.connections, self.restamp = {}, lambda stamp, _frame: stamp
+        """Makes a header's stamp of the true time and its frame."""
 
     def __enter__(self):
         self.writer.open()
@@ -69,7 +70,7 @@ class BagWriter:
         return self.store.types[name.replace("/", "/msg/")](*values, **fields)
 
     def header(self, stamp, frame):
-        time = self.make("builtin_interfaces/Time", *divmod(stamp, 10**9))
+        time = self.make("builtin_interfaces/Time", *divmod(self.restamp(stamp, frame), 10**9))
         return self.make("std_msgs/Header", *[0] * self.ros1, time, frame)
 
     def write(self, topic, stamp, message):
@@ -81,12 +82,12 @@ class BagWriter:
 
     def image(self, topic, stamp, image, *, frame="optical", logged=None):
         header, data = self.header(stamp, frame), np.frombuffer(image.data, np.uint8)
-        if hasattr(image, "encoding"):
+        if hasattr(image, "step"):
             message = self.make(
                 "sensor_msgs/Image", header, image.height, image.width, image.encoding, 0, image.step, data
             )
         else:
-            message = self.make("sensor_msgs/CompressedImage", header, "jpeg", data)
+            message = self.make("sensor_msgs/CompressedImage", header, image.format or "jpeg", data)
         self.write(topic, logged or stamp, message)
 
     def transform(self, topic, stamp, parent, child, pose):
@@ -112,7 +113,7 @@ class BagWriter:
             message = self.make("nav_msgs/Odometry", header, "base_link", place, twist)
         self.write(topic, stamp, message)
 
-    def camera_info(self, stamp, frame, *, rectified=False):
+    def camera_info(self, stamp, frame, *, rectified=False, topic="/camera/camera_info", camera="optical"):
         fx, fy, cx, cy, width, height = pixel_intrinsics(frame)
         matrices = np.zeros(5), np.array([fx, 0, cx, 0, fy, cy, 0, 0, 1]), np.zeros(9), np.zeros(12)
         if rectified:
@@ -120,14 +121,15 @@ class BagWriter:
             matrices[1][:] *= 1.3
         region = self.make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         info = self.make(
-            "sensor_msgs/CameraInfo", self.header(stamp, "optical"), height, width, "plumb_bob", *matrices, 0, 0, region
+            "sensor_msgs/CameraInfo", self.header(stamp, camera), height, width, "plumb_bob", *matrices, 0, 0, region
         )
-        self.write("/camera/camera_info", stamp, info)
+        self.write(topic, stamp, info)
 
 
-def write_bag(path, frames, *, poses=None, depth=None, mount=True, **options):
+def write_bag(path, frames, *, poses=None, depth=None, mount=True, restamp=None, **options):
     """poses is tf, odometry, base (a pose topic of the base) or camera (one of the optical frame)."""
     with BagWriter(path, **options) as bag:
+        bag.restamp = restamp or bag.restamp
         if poses and mount:
             bag.transform("/tf_static", START, "base_link", "optical", MOUNT)
         for frame in frames:

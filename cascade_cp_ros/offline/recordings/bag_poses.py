@@ -1,42 +1,61 @@
 """The camera's poses in a bag, from /tf, odometry or a pose topic."""
 
 from collections import defaultdict
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.offline.recordings.bag_reader import TF_TYPES, Bag
+from cascade_cp_ros.offline.recordings.bag_stamps import mended
 from cascade_cp_ros.offline.recordings.frames import ReadOptions
 from cascade_cp_ros.perception.messages import pose_values
-from cascade_cp_ros.perception.poses import Sample, Trajectory
+from cascade_cp_ros.perception.poses import Trajectory
 from cascade_cp_ros.stamps import nanoseconds
 
 _POSES = ("nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
 
-Tree = dict[str, tuple[str, Trajectory]]
-"""Each frame's parent, and its pose there."""
+Entries = list[tuple[int, int, list[float]]]
+"""Each pose's stamp, the time at which it was recorded, and its numbers."""
+
+
+class _Link(NamedTuple):
+    parent: str
+    static: bool
+    entries: Entries
+
+
+Tree = dict[str, _Link]
 
 
 def _read_tf(bag: Bag) -> Tree:
-    samples: dict[str, list[Sample]] = defaultdict(list)
+    entries: dict[str, Entries] = defaultdict(list)
     parents: dict[str, tuple[str, bool]] = {}
-    for topic, message in bag.messages(bag.topics(*TF_TYPES)):
+    for topic, recorded, message in bag.messages(bag.topics(*TF_TYPES)):
         for link in message.transforms:
             child = link.child_frame_id.strip("/")
             parents[child] = link.header.frame_id.strip("/"), topic.endswith("tf_static")
-            samples[child].append(
-                (nanoseconds(link.header.stamp), pose_values(link.transform.translation, link.transform.rotation))
-            )
+            values = pose_values(link.transform.translation, link.transform.rotation)
+            entries[child].append((nanoseconds(link.header.stamp), recorded, values))
     # ROS 1 repeats a fixed mount on /tf.
-    fixed = {child for child, sent in samples.items() if all(values == sent[0][1] for _, values in sent)}
+    fixed = {child for child, sent in entries.items() if all(values == sent[0][2] for *_, values in sent)}
     return {
-        child: (parent, Trajectory(samples[child], static=static or child in fixed))
-        for child, (parent, static) in parents.items()
+        child: _Link(parent, static or child in fixed, entries[child]) for child, (parent, static) in parents.items()
     }
+
+
+def _trajectory(bag: Bag, frame: str, link: _Link) -> Trajectory:
+    if link.static:
+        return Trajectory([(0, link.entries[-1][2])], static=True)
+    # SLAM nodes send one correction, stamp and all, many times.
+    distinct = (next(same) for _, same in groupby(link.entries, lambda entry: (entry[0] or entry[1], entry[2])))
+    return Trajectory(mended(distinct, partial(bag.note_mended, f"the transform to {frame}")))
 
 
 def _ancestry(tree: Tree, frame: str) -> list[str]:
     frames = [frame]
-    while frames[-1] in tree and tree[frames[-1]][0] not in frames:
-        frames.append(tree[frames[-1]][0])
+    while frames[-1] in tree and tree[frames[-1]].parent not in frames:
+        frames.append(tree[frames[-1]].parent)
     return frames
 
 
@@ -44,7 +63,7 @@ def camera_poses(bag: Bag, camera: str, options: ReadOptions) -> tuple[str, list
     """Find the world's frame, and the links that lead to it from the camera's optical frame."""
     tree = _read_tf(bag)
     frames = _ancestry(tree, camera.strip("/"))
-    links = [tree[frame][1] for frame in frames[:-1]]
+    links = [_trajectory(bag, frame, tree[frame]) for frame in frames[:-1]]
     topics = bag.topics(*_POSES)
     asked_for_tf = options.pose_topic is not None and options.pose_topic.strip("/") == "tf"
     if not all(link.static for link in links) and (options.pose_topic is None or asked_for_tf):
@@ -64,7 +83,7 @@ def camera_poses(bag: Bag, camera: str, options: ReadOptions) -> tuple[str, list
             f"{camera!r}; record /tf_static too, or give --pose-frame with one of {', '.join(frames)}"
         )
     samples = []
-    for _, message in bag.messages([topic]):
+    for stamp, message in bag.stamped(topic):
         pose = getattr(message.pose, "pose", message.pose)
-        samples.append((nanoseconds(message.header.stamp), pose_values(pose.position, pose.orientation)))
+        samples.append((stamp, pose_values(pose.position, pose.orientation)))
     return first.header.frame_id.strip("/"), [*links[: frames.index(moving)], Trajectory(samples)]

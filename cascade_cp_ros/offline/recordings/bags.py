@@ -6,83 +6,104 @@ from pathlib import Path
 from posixpath import commonpath
 from typing import Any
 
+from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.offline.recordings.bag_poses import camera_poses
 from cascade_cp_ros.offline.recordings.bag_reader import Bag
+from cascade_cp_ros.offline.recordings.depth_images import MILLIMETRES, depth_readings, to_metres
 from cascade_cp_ros.offline.recordings.frames import Depth, Frame, Intrinsics, ReadOptions, Recording
-from cascade_cp_ros.perception.images import RawImage, decode, decode_depth, from_message
+from cascade_cp_ros.perception.images import decode, from_message, is_depth
 from cascade_cp_ros.perception.poses import MAX_SKEW, Trajectory, chained
-from cascade_cp_ros.stamps import nanoseconds
 
 _RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _LOOK_AHEAD = 6
+_GIVE_INTRINSICS = "give --intrinsics FX FY CX CY, in the colour image's pixels"
 
 
-def _is_depth(message: Any) -> bool:
-    kind = message.format if hasattr(message, "format") else message.encoding
-    return kind.upper().startswith(("16UC1", "32FC1"))
+def _frame_of(message: Any) -> str:
+    return message.header.frame_id.strip("/")
 
 
 def _intrinsics(bag: Bag, topic: str, options: ReadOptions) -> Intrinsics:
+    first = bag.first(topic)
     if options.intrinsics is not None:
-        height, width, _ = decode(from_message(bag.first(topic))).shape
+        height, width, _ = decode(from_message(first)).shape
         return Intrinsics.from_pixels(*options.intrinsics, width, height)
-    infos = bag.topics("sensor_msgs/msg/CameraInfo")
+    infos = {name: bag.first(name) for name in bag.topics("sensor_msgs/msg/CameraInfo")}
     if not infos:
-        raise DataError(f"{bag.path} has no CameraInfo; give --intrinsics FX FY CX CY, in the colour image's pixels")
-    info = bag.first(max(infos, key=lambda name: len(commonpath([f"/{name}", f"/{topic}"]))))
+        raise DataError(f"{bag.path} has no CameraInfo; {_GIVE_INTRINSICS}")
+    own = [name for name, info in infos.items() if _frame_of(info) == _frame_of(first)]
+    unnamed = [name for name, info in infos.items() if not (_frame_of(info) and _frame_of(first))]
+    name = max(own or unnamed or infos, key=lambda name: len(commonpath([f"/{name}", f"/{topic}"])))
+    info = infos[name]
+    if name not in own + unnamed:
+        raise DataError(
+            f"{name} describes the camera {_frame_of(info)!r}, but {topic} comes from {_frame_of(first)!r}; "
+            f"record that one's CameraInfo too, or {_GIVE_INTRINSICS}"
+        )
     # P describes the rectified image, and K the raw one. Some drivers leave P empty.
     rectified, raw = (info.p, info.k) if hasattr(info, "k") else (info.P, info.K)
     (fx, _, cx, *_), (_, fy, cy, *_), _ = (rectified if rectified[0] > 0 else raw).reshape(3, -1)
+    if not fx > 0:
+        raise DataError(f"{name} is empty, as the camera was never calibrated; {_GIVE_INTRINSICS}")
     return Intrinsics.from_pixels(fx, fy, cx, cy, info.width, info.height)
 
 
 class _DepthStream:
     """Walks the depth topic alongside the colour topic."""
 
-    def __init__(self, bag: Bag, topic: str, intrinsics: Intrinsics) -> None:
-        self._messages = (message for _, message in bag.messages([topic]))
-        self._window: list[Any] = []
-        self._intrinsics = intrinsics
+    def __init__(self, bag: Bag, topic: str, intrinsics: Intrinsics, scale: float) -> None:
+        self._messages, self._intrinsics, self._scale = bag.stamped(topic), intrinsics, scale
+        self._window: list[tuple[int, Any]] = []
 
     def at(self, stamp: int) -> Depth | None:
-        def skew(message: Any) -> int:
-            return abs(nanoseconds(message.header.stamp) - stamp)
-
         # Looking several messages ahead gets past one whose stamp is out of order.
         nearest = 1
         while nearest:
             self._window += islice(self._messages, _LOOK_AHEAD - len(self._window))
-            nearest = min(reversed(range(len(self._window))), key=lambda index: skew(self._window[index]))
+            nearest = min(reversed(range(len(self._window))), key=lambda index: abs(self._window[index][0] - stamp))
             del self._window[:nearest]
-        image = from_message(self._window[0])
-        if skew(self._window[0]) > MAX_SKEW or not isinstance(image, RawImage):
+        taken, message = self._window[0]
+        if abs(taken - stamp) > MAX_SKEW:
             return None
         try:
-            return Depth(decode_depth(image), self._intrinsics)
+            return Depth(to_metres(depth_readings(from_message(message)), self._scale), self._intrinsics)
         except ImageError:
             return None
 
 
 def _depth_topic(bag: Bag, firsts: dict[str, Any], camera: str, asked: str | None) -> str:
-    topics = [topic for topic in bag.topics(_RAW) if asked or _is_depth(firsts[topic])]
-    aligned = [topic for topic in topics if firsts[topic].header.frame_id == camera]
+    topics = [topic for topic, first in firsts.items() if asked or is_depth(from_message(first))]
+    aligned = [topic for topic in topics if _frame_of(firsts[topic]) == camera.strip("/")]
     if topics and not aligned and asked is None:
         raise DataError(
             f"no depth topic of {bag.path} is in the colour camera's frame, {camera!r}; record depth aligned to "
             f"colour or, if one of {', '.join(topics)} is aligned already, name it with --depth-topic"
         )
-    return bag.choose(asked, topics if asked else aligned, "raw depth", "--depth-topic")
+    raw = [topic for topic in aligned if bag.types[topic] == _RAW]
+    return bag.choose(asked, topics if asked else raw or aligned, "depth", "--depth-topic")
+
+
+def _depth_scale(bag: Bag, topic: str) -> float:
+    """Give the readings a metre that ROS prescribes. One of the first few images must be readable."""
+    for *_, message in islice(bag.messages([topic]), _LOOK_AHEAD):
+        try:
+            return 1 if depth_readings(from_message(message)).dtype.kind == "f" else MILLIMETRES
+        except ImageError as error:
+            cause = error
+    raise DataError(f"cannot read the depth on {topic} in {bag.path}: {cause}")
 
 
 def open_bag(path: Path, options: ReadOptions) -> Recording:
     bag = Bag(path)
     firsts = {topic: bag.first(topic) for topic in bag.topics(_RAW, _COMPRESSED)}
-    topic = bag.choose(options.topic, [name for name in firsts if not _is_depth(firsts[name])], "camera", "--topic")
-    camera = firsts[topic].header.frame_id
-    depth = None
+    cameras = [name for name, first in firsts.items() if not is_depth(from_message(first))]
+    topic = bag.choose(options.topic, cameras, "camera", "--topic")
+    camera, depth, scale = firsts[topic].header.frame_id, None, None
     if options.labelled:
-        depth = _depth_topic(bag, firsts, camera, options.depth_topic), _intrinsics(bag, topic, options)
+        depth_topic = _depth_topic(bag, firsts, camera, options.depth_topic)
+        scale = options.depth_scale or _depth_scale(bag, depth_topic)
+        depth = depth_topic, _intrinsics(bag, topic, options), scale
     world, links = "", list[Trajectory]()
     try:
         if options.poses or options.labelled:
@@ -91,11 +112,12 @@ def open_bag(path: Path, options: ReadOptions) -> Recording:
         if options.labelled or options.pose_topic or options.pose_frame:
             raise
 
+    def pose_at(stamp: int) -> Pose | None:
+        return chained(links, stamp + round(options.pose_delay * 1e9)) if links else None
+
     def read() -> Iterator[Frame]:
         depths = _DepthStream(bag, *depth) if depth else None
-        for _, message in bag.messages([topic]):
-            stamp = nanoseconds(message.header.stamp)
-            pose = chained(links, stamp) if links else None
-            yield Frame(stamp, from_message(message), pose, depths.at(stamp) if depths else None)
+        for stamp, message in bag.stamped(topic):
+            yield Frame(stamp, from_message(message), pose_at(stamp), depths.at(stamp) if depths else None)
 
-    return Recording(str(path), bag.counts[topic], read, world, camera)
+    return Recording(str(path), bag.counts[topic], read, world, camera, scale, pose_at)

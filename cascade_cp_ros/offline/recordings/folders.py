@@ -1,29 +1,22 @@
-"""Folders of images, and TUM RGB-D folders."""
+"""Folders of images."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
-from typing import TypeVar
 
-import cv2
-import numpy as np
 from natsort import natsorted, ns
 
 from cascade_cp_ros.errors import DataError, ImageError
-from cascade_cp_ros.offline.recordings.frames import Depth, Frame, Intrinsics, ReadOptions, Recording
-from cascade_cp_ros.perception.images import CompressedImage, decode
-from cascade_cp_ros.perception.poses import MAX_SKEW, Trajectory
+from cascade_cp_ros.offline.recordings.frames import Frame, ReadOptions, Recording
+from cascade_cp_ros.perception.images import CompressedImage, header_of
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
-TUM_UNITS_A_METRE = 5000
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
-
-T = TypeVar("T")
+_NUMBER, _FRACTION = re.compile(r"\d+"), re.compile(r"(\d+)\.(\d+)(?=\D*$)")
 
 
-def _load(path: Path) -> bytes:
+def load(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
@@ -33,101 +26,65 @@ def _load(path: Path) -> bytes:
 def open_images(folder: Path, options: ReadOptions) -> Recording:
     """Open a folder of images. Where most are numbered, those without a digit in their name are left out."""
     found = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES and path.name[0] != "."]
-    numbered = [path for path in found if re.search(r"\d", path.stem)]
-    paths = natsorted(
-        numbered if len(numbered) > len(found) / 2 else found, key=lambda path: path.name, alg=ns.IGNORECASE
-    )
-    if not paths:
-        raise DataError(f"{folder} holds no images, no rgb.txt and no bag")
+    if not found:
+        raise DataError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}), no rgb.txt and no bag")
     if options.labelled:
         raise DataError(f"{folder} holds only images; true overlaps need depth and poses, in a TUM folder or a bag")
+    numbered = [path for path in found if _NUMBER.search(path.stem)]
+    paths = _one_camera(folder, _in_order(numbered if len(numbered) > len(found) / 2 else found))
 
     def read() -> Iterator[Frame]:
         for index, path in enumerate(paths):
-            yield Frame(round(index * 1e9 / options.rate), CompressedImage(_load(path)))
+            yield Frame(round(index * 1e9 / options.rate), CompressedImage(load(path)))
 
     return Recording(str(folder), len(paths), read)
 
 
-def _rows(path: Path, columns: str, parse: Callable[[list[str]], T]) -> list[T]:
-    """The last column takes the rest of the line, so file names may hold spaces."""
+def _in_order(paths: list[Path]) -> list[Path]:
+    numbers = [found.groups() for path in paths if (found := _FRACTION.search(path.stem))]
+    decimals = _are_decimals(numbers)
+
+    def name(path: Path) -> str:
+        return _FRACTION.sub(lambda m: f"{m[1]}.{m[2]:0<24}", path.stem) + path.suffix if decimals else path.name
+
+    return natsorted(paths, key=name, alg=ns.IGNORECASE)
+
+
+def _are_decimals(numbers: list[tuple[str, ...]]) -> bool:
+    """Say whether 7.5 comes after 7.25, as in seconds, or before it, as in unpadded nanoseconds or a count."""
+    fractions = [fraction for _, fraction in numbers if len(fraction) > 1]
+    if any(fraction.startswith("0") for fraction in fractions):
+        return True
+    if not fractions or max(map(len, fractions)) == 9 or any(fraction.endswith("0") for fraction in fractions):
+        return False
+    wholes = {int(whole) for whole, _ in numbers}
+    return len(wholes) > 1 or min(wholes) > 10**9
+
+
+def _one_camera(folder: Path, paths: list[Path]) -> list[Path]:
+    """Leave out depth images, and refuse series that alternate. A series' names differ only in their numbers."""
+    series: dict[str, list[Path]] = defaultdict(list)
+    for path in paths:
+        series[_NUMBER.sub("#", path.name)].append(path)
+    named = {name: files for name, files in series.items() if "depth" not in name.lower()} or series
+    pictures = {name: files for name, files in named.items() if not _is_wide_grey(files[0])}
+    if not pictures and "depth" in f"{folder.resolve().name} {next(iter(named))}".lower():
+        raise DataError(f"{folder} holds only depth images; name the folder of the colour ones")
+    kept = {name: files for name, files in (pictures or named).items() if len(files) > 1}
+    places = {path: index for index, path in enumerate(paths)}
+    for (one, first), (other, second) in combinations(kept.items(), 2):
+        if places[second[0]] < places[first[-1]] and len(_numbers(first) & _numbers(second)) > len(first) / 2:
+            raise DataError(f"{folder} holds {one} and {other} for the same moments; put one in a folder of its own")
+    return sorted((path for files in (pictures or named).values() for path in files), key=places.__getitem__)
+
+
+def _numbers(paths: list[Path]) -> set[tuple[str, ...]]:
+    return {tuple(_NUMBER.findall(path.name)) for path in paths}
+
+
+def _is_wide_grey(path: Path) -> bool:
+    """Beside ordinary pictures, a file with one channel of over 8 bits is depth. Alone, it may be a camera's."""
     try:
-        lines = _load(path).decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    rows, count = [], len(columns.split())
-    for number, text in enumerate(lines, 1):
-        line = text.strip(" \t,;")
-        if not line or line.startswith("#"):
-            continue
-        fields = [field.strip('"') for field in _SEPARATOR.split(line, maxsplit=count - 1)]
-        try:
-            if len(fields) != count:
-                raise ValueError
-            rows.append(parse(fields))
-        except (ValueError, ArithmeticError) as error:
-            raise DataError(f"{path}, line {number}: expected `{columns}` or a # comment, not {line[:80]!r}") from error
-    if not rows:
-        raise DataError(f"{path} lists nothing")
-    return rows
-
-
-def _nanoseconds(seconds: str) -> int:
-    stamp = int(Decimal(seconds).scaleb(9))
-    if not 0 <= stamp < 2**31 * 10**9:
-        raise ValueError
-    return stamp
-
-
-def _files(path: Path) -> list[tuple[int, Path]]:
-    def parse(fields: list[str]) -> tuple[int, Path]:
-        return _nanoseconds(fields[0]), path.parent / fields[1].replace("\\", "/")
-
-    files = _rows(path, "seconds filename", parse)
-    if missing := [file for _, file in files if not file.is_file()]:
-        raise DataError(f"{path} lists {len(missing)} files that are not there, such as {missing[0]}")
-    return files
-
-
-def _intrinsics(folder: Path, first: Path, options: ReadOptions) -> Intrinsics:
-    if options.intrinsics is not None:
-        height, width, _ = decode(CompressedImage(_load(first))).shape
-        return Intrinsics.from_pixels(*options.intrinsics, width, height)
-    if not (folder / "camera.txt").exists():
-        raise DataError(f"{folder} has no camera.txt; give --intrinsics FX FY CX CY, in the colour image's pixels")
-    return _rows(
-        folder / "camera.txt", "fx fy cx cy width height", lambda row: Intrinsics.from_pixels(*map(float, row))
-    )[0]
-
-
-def _depth_reader(folder: Path, intrinsics: Intrinsics) -> Callable[[int], Depth | None]:
-    files = sorted(_files(folder / "depth.txt"))
-    stamps = [stamp for stamp, _ in files]
-
-    def depth_at(stamp: int) -> Depth | None:
-        after = bisect_left(stamps, stamp)
-        nearest, path = min(files[max(0, after - 1) : after + 1], key=lambda file: abs(file[0] - stamp))
-        if abs(nearest - stamp) > MAX_SKEW:
-            return None
-        units = cv2.imdecode(np.frombuffer(_load(path) or b"\0", np.uint8), cv2.IMREAD_UNCHANGED)
-        if units is None or units.dtype != np.uint16 or units.ndim != 2:
-            raise ImageError(f"{path} is not a 16-bit depth image")
-        return Depth(units / np.float32(TUM_UNITS_A_METRE), intrinsics)
-
-    return depth_at
-
-
-def open_tum(folder: Path, options: ReadOptions) -> Recording:
-    colour, truth = _files(folder / "rgb.txt"), folder / "groundtruth.txt"
-    trajectory = None
-    if options.labelled or (options.poses and truth.exists()):
-        columns = "seconds tx ty tz qx qy qz qw"
-        trajectory = Trajectory(_rows(truth, columns, lambda row: (_nanoseconds(row[0]), [*map(float, row[1:])])))
-    depth_at = _depth_reader(folder, _intrinsics(folder, colour[0][1], options)) if options.labelled else None
-
-    def read() -> Iterator[Frame]:
-        for stamp, path in colour:
-            pose = trajectory.at(stamp) if trajectory else None
-            yield Frame(stamp, CompressedImage(_load(path)), pose, depth_at(stamp) if depth_at else None)
-
-    return Recording(str(folder), len(colour), read)
+        return header_of(load(path)).mode.startswith(("I", "F"))
+    except ImageError:
+        return False

@@ -52,20 +52,29 @@ class Frame:
     depth: Depth | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recording:
     """Frames that are read as they are asked for, as often as they are asked for."""
 
     name: str
     count: int
+    """What the file promises until it has been read to its end, and then what it held."""
     read: Callable[[], Iterator[Frame]]
     world: str = ""
     """The frame of the poses, if known."""
     camera: str = "camera"
     """The frame of the images."""
+    depth_scale: float | None = None
+    """The readings a metre by which its depth is read."""
+    pose_at: Callable[[int], Pose | None] = lambda _: None
+    """Gives the pose that a frame of any stamp would have."""
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.read()
+        count = 0
+        for frame in self.read():
+            count += 1
+            yield frame
+        self.count = count
 
     def __len__(self) -> int:
         return self.count
@@ -83,7 +92,11 @@ class ReadOptions:
     labelled: bool = False
     """Read depth and poses, and refuse data without them."""
     depth_topic: str | None = None
+    depth_scale: float | None = None
+    """Readings a metre, in place of the format's own."""
     pose_topic: str | None = None
     pose_frame: str | None = None
+    pose_delay: float = 0.0
+    """Seconds by which poses are stamped later than the pictures of the same moment."""
     intrinsics: tuple[float, float, float, float] | None = None
     """fx, fy, cx, cy, in the colour image's pixels."""

@@ -1,18 +1,24 @@
 """Opens whatever DATA names."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from cascade_cp_ros.errors import DataError
-from cascade_cp_ros.offline.recordings.folders import open_images, open_tum
+from cascade_cp_ros.errors import DataError, ImageError
+from cascade_cp_ros.offline.recordings.bag_files import BAG_SUFFIXES, is_bag
+from cascade_cp_ros.offline.recordings.consistency import check_consistent
+from cascade_cp_ros.offline.recordings.folders import open_images
 from cascade_cp_ros.offline.recordings.frames import Frame, ReadOptions, Recording
+from cascade_cp_ros.offline.recordings.tum import open_tum
+from cascade_cp_ros.offline.recordings.videos import VIDEO_SUFFIXES, open_video
+from cascade_cp_ros.perception.images import BitDepth, decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap, is_map
 
-BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 
-
-def is_bag(path: Path) -> bool:
-    return (path / "metadata.yaml").exists() or (path.is_file() and path.suffix in BAG_SUFFIXES)
+def is_video(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def open_recording(path: Path, options: ReadOptions | None = None) -> Recording:
@@ -21,17 +27,49 @@ def open_recording(path: Path, options: ReadOptions | None = None) -> Recording:
         raise DataError(f"there is no {path}")
     if is_map(path) and not options.labelled:
         return _open_map(path)
+    if is_video(path):
+        return open_video(path, options)
+    recording = _at_one_bit_depth(_open_frames(path, options))
+    if options.labelled:
+        check_consistent(recording, options.pose_delay)
+    return recording
+
+
+def _open_frames(path: Path, options: ReadOptions) -> Recording:
+    if (path / "rgb.txt").exists():
+        return open_tum(path, options)
     if is_bag(path):
         from cascade_cp_ros.offline.recordings.bags import open_bag  # Slow to import, and folders do without it.
 
         return open_bag(path, options)
     if not path.is_dir():
-        raise DataError(f"{path} is not a bag ({', '.join(BAG_SUFFIXES)}), a TUM folder or a folder of images")
-    if parts := sorted(file.name for file in path.iterdir() if file.suffix in BAG_SUFFIXES):
         raise DataError(
-            f"{path} has no metadata.yaml; name a file in it, such as {parts[0]}, or run `ros2 bag reindex`"
+            f"{path} is not a bag ({', '.join(BAG_SUFFIXES)}), a video ({', '.join(VIDEO_SUFFIXES)}), "
+            "a TUM folder or a folder of images"
         )
-    return open_tum(path, options) if (path / "rgb.txt").exists() else open_images(path, options)
+    return open_images(path, options)
+
+
+def _at_one_bit_depth(recording: Recording) -> Recording:
+    """Read all frames of a 16-bit camera alike. That takes a pass of its own, to find the brightest."""
+    bit_depth = BitDepth()
+
+    def shared() -> Iterator[Frame]:
+        return (replace(frame, image=replace(frame.image, bit_depth=bit_depth)) for frame in recording.read())
+
+    @cache
+    def measure() -> None:
+        for frame in shared():
+            with suppress(ImageError):
+                decode(frame.image, (8, 8))
+                if bit_depth.bits in (0, 16):
+                    return
+
+    def read() -> Iterator[Frame]:
+        measure()
+        yield from shared()
+
+    return replace(recording, read=read)
 
 
 def _open_map(path: Path) -> Recording:
