@@ -277,3 +277,10 @@ def test_another_cameras_info_is_refused(tmp_path, frames):
     bag = depth_bag(tmp_path / "bag", frames[0], depth, topic="/camera/depth/camera_info", camera="depth_optical")
     with pytest.raises(DataError, match=r"'depth_optical'.*'optical'.*--intrinsics"):
         open_recording(bag, LABELLED)
+
+
+def test_stamps_that_step_back_are_kept_where_no_pose_is_read(tmp_path, frames):
+    with BagWriter(tmp_path / "bag") as bag:
+        for order, seconds in enumerate([100, 101, 0, 1, 1], 1):
+            bag.image("/camera", seconds * SECOND, frames[0].image, logged=order)
+    assert [frame.stamp - SECOND for frame in open_recording(tmp_path / "bag")] == [99e9, 100e9, -1e9, 0, 1]

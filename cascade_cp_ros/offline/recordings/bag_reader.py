@@ -70,10 +70,10 @@ class Bag:
                         for connection, recorded, raw in messages:
                             yield connection.topic, recorded, deserialise(raw, connection.msgtype)
 
-    def stamped(self, topic: str) -> Iterator[tuple[int, Any]]:
+    def stamped(self, topic: str, *, rising: bool = True) -> Iterator[tuple[int, Any]]:
         """Give each message of one topic with a stamp that can be trusted."""
         entries = ((nanoseconds(each.header.stamp), recorded, each) for _, recorded, each in self.messages([topic]))
-        return mended(entries, partial(self.note_mended, topic))
+        return mended(entries, partial(self.note_mended, topic), rising=rising)
 
     def note_mended(self, what: str) -> None:
         if what not in self._mended:

@@ -117,7 +117,7 @@ def open_bag(path: Path, options: ReadOptions) -> Recording:
 
     def read() -> Iterator[Frame]:
         depths = _DepthStream(bag, *depth) if depth else None
-        for stamp, message in bag.stamped(topic):
+        for stamp, message in bag.stamped(topic, rising=bool(links)):
             yield Frame(stamp, from_message(message), pose_at(stamp), depths.at(stamp) if depths else None)
 
     return Recording(str(path), bag.counts[topic], read, world, camera, scale, pose_at)
