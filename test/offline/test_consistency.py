@@ -65,5 +65,5 @@ def test_wrong_poses_are_named(tmp_path, frames, change, cause):
 
 
 def test_depth_that_lags_its_pictures_is_refused(tmp_path, frames):
-    lagging = [replace(frame, depth=old.depth) for frame, old in zip(frames[5:], frames, strict=False)]
-    assert "do not line up" in refusal(write_tum(tmp_path / "tum", lagging))
+    lagging = [replace(frame, depth=old.depth) for frame, old in zip(frames[3:], frames, strict=False)]
+    assert "stamped 0.30 s late" in refusal(write_tum(tmp_path / "tum", lagging))
