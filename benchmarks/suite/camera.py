@@ -21,7 +21,7 @@ def main(path, topic, rate, count, bad_every):
     bad = [
         image_message(replace(images[0], **fault)) for fault in ({"step": 0}, {"data": b"short"}, {"encoding": "16UC1"})
     ]
-    with ros([]):
+    with ros([], camera=True):
         node = Node("camera")
         player = Player(node, topic, images[0])
         player.wait_for_subscriber(120)

@@ -88,7 +88,7 @@ class Player:
 
 @contextmanager
 def playing(recording: Recording, topic: str, *, clock: bool) -> Iterator[Player]:
-    with ros([]):
+    with ros([], camera=True):
         player = Player(Node("player"), topic, next(iter(recording)).image, camera=recording.camera, clock=clock)
         yield player
         player.publisher.wait_for_all_acked(Duration(seconds=1))

@@ -41,26 +41,22 @@ def steady_timer(node: Node, period: float, callback: Callable[[], None]) -> Non
     node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def _use_large_frame_profile() -> None:
-    """A profile's transports add to those that ROS picks, so a host-only setting needs its own."""
-    if any(name in os.environ for name in PROFILE_VARIABLES):
-        return
-    local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in (
-        "LOCALHOST",
-        "OFF",
-    )
-    if local and os.environ.get("ROS_STATIC_PEERS"):
-        local = False
-    name = "fastdds_localhost.xml" if local else "fastdds.xml"
-    old, new = PROFILE_VARIABLES  # Fast DDS 3 warns of the old name, and Fast DDS 2 knows no other.
-    variable = old if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else new
-    os.environ[variable] = str(Path(get_package_share_directory("cascade_cp_ros"), "config", name))
+def _use_camera_profile() -> None:
+    """The profile only adds shared memory, and so changes nothing in which hosts are reached."""
+    if not any(os.environ.get(name) for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")):
+        old, new = PROFILE_VARIABLES  # Fast DDS 3 warns of the old name, and Fast DDS 2 knows no other.
+        variable = old if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else new
+        os.environ[variable] = str(Path(get_package_share_directory("cascade_cp_ros"), "config", "fastdds.xml"))
 
 
 @contextmanager
-def ros(args: list[str] | None = None) -> Iterator[None]:
-    """Start and stop ROS. Signals stay Python's, so that clean-up runs before the context closes."""
-    _use_large_frame_profile()
+def ros(args: list[str] | None = None, *, camera: bool = False) -> Iterator[None]:
+    """Start and stop ROS. Signals stay Python's, so that clean-up runs before the context closes.
+
+    A process that plays a `camera` gets room for large frames. Those that read them need none.
+    """
+    if camera:
+        _use_camera_profile()
     end_with_launch()
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)

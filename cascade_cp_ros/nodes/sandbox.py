@@ -48,7 +48,8 @@ def isolate() -> None:
 class Process:
     def __init__(self, command: list[str]) -> None:
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
-        self.popen = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log)
+        plain = {name: value for name, value in os.environ.items() if name not in PROFILE_VARIABLES}
+        self.popen = subprocess.Popen(command, env=plain, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log)
 
     @property
     def output(self) -> str:
@@ -138,5 +139,5 @@ class Sandbox:
 @contextmanager
 def sandbox() -> Iterator[Sandbox]:
     isolate()
-    with ros([]), ExitStack() as stack:
+    with ros([], camera=True), ExitStack() as stack:
         yield Sandbox(stack)
