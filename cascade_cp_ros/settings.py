@@ -24,6 +24,8 @@ FOLDER_RATE = 10.0
 """Frames a second, for a folder of images."""
 FALSE_ALARM_RATE = 0.025
 """The share of ordinary frames that may be called UNFAMILIAR."""
+USUAL_SPEED = 0.5
+"""Metres a second."""
 DEVICES = ("tensorrt", "cuda", "cpu")
 """Best first."""
 
@@ -135,9 +137,9 @@ class Rule:
         50.0, "The lowest limit for a poor view on a stretch that was poor while teaching.", (1.0, 100.0)
     )
     max_speed: float = _live(
-        0.5,
-        "The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry.",
-        (0.01, 100.0),
+        0.0,
+        "The robot's top speed in m/s, or 0 if unknown: for limits in m/s, and to count a creep with no odometry.",
+        (0.0, 100.0),
     )
 
     def __post_init__(self) -> None:
@@ -150,11 +152,15 @@ class GovernorSettings(Rule):
     accept_unproven: bool = setting(False, "Act on intervals from a method whose coverage is not proven.")
     policy: str = setting("", "A learnt speed policy, which may slow the robot further. Empty means the rule alone.")
     map: str = setting("", "The perception node's map, which a policy looks ahead in.")
+    limit_topics: str = setting(
+        "site_speed_limit route_speed_limit", "The topics of other speed limits, one for each source, between spaces."
+    )
+    base_topic: str = setting("cmd_vel", "The velocity that the base obeys. Whatever reaches it unlocked is reported.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FollowerSettings:
-    max_speed: float = setting(Rule.max_speed, "The speed in m/s at a limit of 100%.", (0.01, 5.0))
+    max_speed: float = setting(USUAL_SPEED, "The speed in m/s at a limit of 100%.", (0.01, 5.0))
     max_turn_rate: float = setting(1.0, "The turning rate in rad/s at a limit of 100%.", (0.05, 5.0))
     stamped: bool = setting(False, "Publish TwistStamped and not Twist. It must equal twist_mux's use_stamped.")
 

@@ -12,6 +12,8 @@
     threads: 0
     # Keyframes published for each frame, up to the model's shortlist. A whole number from 1 to 64.
     pairs: 5
+    # The bits that a 16-bit camera uses. 0 goes by the brightest pixel so far. A whole number from 0 to 16.
+    bit_depth: 0
     # Call unchanging pixels STALE. Turn it off for noiseless simulators.
     detect_frozen: true
     # Call strange pictures UNFAMILIAR. Blank ones always are.
@@ -73,15 +75,19 @@
     # The lowest limit for a poor view on a stretch that was poor while teaching. A number from 1.0 to 100.0.
     # Can change while running.
     crossing_percent: 50.0
-    # The robot's top speed in m/s: for a site limit in m/s, and to count a creep with no odometry. A number
-    # from 0.01 to 100.0. Can change while running.
-    max_speed: 0.5
+    # The robot's top speed in m/s, or 0 if unknown: for limits in m/s, and to count a creep with no odometry.
+    # A number from 0.0 to 100.0. Can change while running.
+    max_speed: 0.0
     # Act on intervals from a method whose coverage is not proven.
     accept_unproven: false
     # A learnt speed policy, which may slow the robot further. Empty means the rule alone.
     policy: ""
     # The perception node's map, which a policy looks ahead in.
     map: ""
+    # The topics of other speed limits, one for each source, between spaces.
+    limit_topics: "site_speed_limit route_speed_limit"
+    # The velocity that the base obeys. Whatever reaches it unlocked is reported.
+    base_topic: "cmd_vel"
 
 /**/follower:
   ros__parameters:

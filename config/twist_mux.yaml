@@ -1,5 +1,5 @@
 # twist_mux with the governor's lock. A lock blocks every input of lower priority than its own.
-twist_mux:
+/**/twist_mux:
   ros__parameters:
     use_stamped: false  # Must equal Nav2's enable_stamped_cmd_vel, which is true by default after Jazzy.
     topics:

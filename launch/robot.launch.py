@@ -9,7 +9,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.nodes.launching import FLAG, Supervisor, check_arguments, launch_environment
+from cascade_cp_ros.nodes.launching import FLAG, Supervisor, check_arguments, launch_environment, marker_frame
 
 CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
 # Arguments that, unless left empty, override a parameter: its type, its nodes, its description.
@@ -45,14 +45,21 @@ def nodes(context):
         raise CascadeError(f"there is no params_file {parameters}")
     if rviz and "rviz2" not in get_packages_with_prefixes():
         raise CascadeError("rviz:=true needs RViz 2: sudo apt install ros-$ROS_DISTRO-rviz2")
+    if given["policy"] and not (governor or follow):
+        raise CascadeError("a policy advises the governor, so give governor:=true too")
     common = {"namespace": given["namespace"], "output": "screen"}
     clock = {"use_sim_time": simulated} if given["use_sim_time"] else {}
     actions = []
     if rviz:
-        view = ["-d", str(CONFIG / "cascade_cp.rviz")]
+        given = {**given, "marker_frame": given["marker_frame"] or marker_frame(parameters, given["map"])}
         actions.append(
             Node(
-                package="rviz2", executable="rviz2", arguments=view, parameters=[{"use_sim_time": simulated}], **common
+                package="rviz2",
+                executable="rviz2",
+                arguments=["-d", str(CONFIG / "cascade_cp.rviz"), "-f", given["marker_frame"]],
+                parameters=[{"use_sim_time": simulated}],
+                remappings=[("/tf", "tf"), ("/tf_static", "tf_static")],
+                **common,
             )
         )
     wanted = {"perception": True, "calibration": True, "governor": governor or follow, "follower": follow}

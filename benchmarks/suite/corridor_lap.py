@@ -9,7 +9,7 @@ from cascade_cp_ros.offline.recordings.sources import open_recording
 from cascade_cp_ros.offline.teaching import teach
 from cascade_cp_ros.perception.images import RawImage, decode
 from cascade_cp_ros.perception.pipeline import Pipeline
-from cascade_cp_ros.settings import KEYFRAME_OVERLAP, Rule
+from cascade_cp_ros.settings import KEYFRAME_OVERLAP, USUAL_SPEED, Rule
 from cascade_cp_ros.simulation.repeating import PATIENCE
 from suite.common import DATA
 
@@ -34,9 +34,9 @@ def run(deployment):
         governor.locate(overlaps.place)
         governor.observe(now, Reading(intervals.status, intervals.lower[0], intervals.upper[0]))
         now, standing = now + TICK, standing + TICK if governor.locked else 0.0
-        driven += 0.0 if governor.locked else governor.percent / 100 * Rule.max_speed * TICK
+        driven += 0.0 if governor.locked else governor.percent / 100 * USUAL_SPEED * TICK
     return {
         "corridor_finished": bool(driven >= length),
         "corridor_driven_share": min(1.0, driven / length),
-        "corridor_speed_share": driven / now / Rule.max_speed,
+        "corridor_speed_share": driven / now / USUAL_SPEED,
     }

@@ -2,12 +2,11 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
 from cascade_cp_ros.perception.results import Place, Status
-from cascade_cp_ros.settings import Rule
+from cascade_cp_ros.settings import USUAL_SPEED, Rule
 
 SILENCE = 0.5
 """Seconds without an interval, or without odometry, that count as none."""
@@ -132,7 +131,7 @@ class Governor:
         self._doubt = min(rule.lock_after, max(0.0, self._doubt - good_time) + elapsed - good_time)
         metres, self._metres = self._metres, 0.0
         if now - self._measured > SILENCE and not self.locked:
-            metres = self.percent / 100 * rule.max_speed * elapsed
+            metres = self.percent / 100 * (rule.max_speed or USUAL_SPEED) * elapsed
         if metres:
             self.creep.drive(metres, rule.creep_distance, good=self.view is View.GOOD)
         if now - self._heard > SILENCE:
@@ -185,24 +184,3 @@ class Governor:
         if not self._spent:
             return ""
         return f"{cause}, and {'the robot has crept as far as it may' if self._started else 'none has been good yet'}"
-
-
-@dataclass(frozen=True)
-class Limit:
-    """As in `nav2_msgs/SpeedLimit`, where 0 means no limit."""
-
-    value: float
-    percentage: bool = True
-
-    def speed(self, max_speed: float) -> float:
-        """Give what the limit leaves of a top speed, in m/s."""
-        allowed = self.value / 100 * max_speed if self.percentage else self.value
-        return min(allowed, max_speed) if self.value else max_speed
-
-
-def merge(percent: float, site: Limit, max_speed: float) -> Limit:
-    """Give the stricter of our limit and the site's, in the site's unit so that its own is never exceeded."""
-    if site.value == 0:
-        return Limit(percent)
-    ours = percent if site.percentage else percent / 100 * max_speed
-    return Limit(min(ours, site.value), site.percentage)

@@ -11,14 +11,15 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from cascade_cp_ros.decision.follower import Follower, Odometry, Velocity
-from cascade_cp_ros.decision.governor import SILENCE, Limit
+from cascade_cp_ros.decision.governor import SILENCE
+from cascade_cp_ros.decision.limits import Limit
 from cascade_cp_ros.errors import StorageError
 from cascade_cp_ros.msg import Route, RoutePosition
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.restart import RestartNote
 from cascade_cp_ros.nodes.runtime import LATCHED, interrupted, run, steady_timer
-from cascade_cp_ros.nodes.site_limit import speed_limit_type
+from cascade_cp_ros.nodes.speed_limits import speed_limit_type
 from cascade_cp_ros.nodes.wheels import listen_to_wheels
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.perception.route_messages import read_position, read_track

@@ -10,14 +10,15 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from cascade_cp_ros.decision.follower import Odometry
-from cascade_cp_ros.decision.governor import Governor, Reading, merge
+from cascade_cp_ros.decision.governor import Governor, Reading
 from cascade_cp_ros.errors import CascadeError
 from cascade_cp_ros.msg import OverlapIntervalArray, Route, RoutePosition
 from cascade_cp_ros.nodes import diagnostics
 from cascade_cp_ros.nodes.parameters import Parameters
 from cascade_cp_ros.nodes.runtime import LATCHED, run, steady_timer
-from cascade_cp_ros.nodes.site_limit import SiteLimit, speed_limit_type
+from cascade_cp_ros.nodes.speed_limits import SpeedLimits
 from cascade_cp_ros.nodes.wheels import listen_to_wheels
+from cascade_cp_ros.nodes.wiring import bypassers
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.perception.route_messages import read_position
 from cascade_cp_ros.settings import GovernorSettings
@@ -41,12 +42,11 @@ class GovernorNode(Node):
     def __init__(self) -> None:
         super().__init__("governor")
         self._settings: GovernorSettings = Parameters(self, GovernorSettings, self._configure).values
-        self._limit_type, self._governor = speed_limit_type(), Governor(self._settings)
+        self._governor = Governor(self._settings)
         self._adviser = _load_adviser(self._settings.policy, self._settings.map) if self._settings.policy else None
         self._route, self._logged = "", True
         """The route's fingerprint, and the lock as it was last logged."""
         self._place: complex | None = None
-        self._limits = self.create_publisher(self._limit_type, "speed_limit", 10)
         self._locks = self.create_publisher(Bool, "overlap_lock", 10)
         self.create_subscription(OverlapIntervalArray, "overlap_intervals", self._on_intervals, 1)
         self.create_subscription(RoutePosition, "route_position", self._on_position, 1)
@@ -54,7 +54,11 @@ class GovernorNode(Node):
         listen_to_wheels(self, self._on_odometry)
         self.create_service(Trigger, "~/allow_creep", self._on_allow_creep)
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
-        self._site = SiteLimit(self, self._limit_type, self._publish, self._diagnostics.warn_once)
+        self._limits = SpeedLimits(self, self._settings.limit_topics, self._publish, self._diagnostics.warn_once)
+        try:
+            self._base = self.resolve_topic_name(self._settings.base_topic)
+        except RuntimeError as error:
+            raise CascadeError(f"base_topic must be a topic's name, not {self._settings.base_topic!r}") from error
         # Some controllers forget the limit when they reset, and twist_mux takes silence as a lock.
         steady_timer(self, 0.1, self._publish)
         self.get_logger().info("Locked: until the first good interval")
@@ -120,10 +124,7 @@ class GovernorNode(Node):
         governor = self._governor
         if advance:
             governor.advance(time.monotonic())
-        limit = merge(governor.percent, self._site.limit, self._settings.max_speed)
-        message = self._limit_type(percentage=limit.percentage, speed_limit=limit.value)
-        message.header.stamp = self.get_clock().now().to_msg()
-        self._limits.publish(message)
+        self._limits.publish(governor.percent, self._settings.max_speed)
         self._locks.publish(Bool(data=governor.locked))
         if governor.locked and not self._logged:
             self.get_logger().warning(f"Locked: {governor.cause}")
@@ -132,22 +133,29 @@ class GovernorNode(Node):
         self._logged = governor.locked
 
     def _health(self) -> diagnostics.Health:
-        site, governor = self._site.limit, self._governor
+        governor = self._governor
         values = {
             "locked": governor.locked,
             "view": governor.view.name,
             "limit_percent": round(governor.percent, 1),
-            "site_limit": f"{site.value:g} {'%' if site.percentage else 'm/s'}" if site.value else "none",
+            "site_limit": ", ".join(map(str, self._limits.others.values())) or "none",
         }
         warnings = [*([f"Locked: {governor.cause}"] if governor.locked else []), *self._miswiring()]
+        if names := bypassers(self, self._base, self._locks.topic_name):
+            bypass = f"The lock is bypassed: {self._base} comes straight from {', '.join(names)}"
+            self._diagnostics.warn_once(bypass)
+            return diagnostics.ERROR, "; ".join([bypass, *warnings]), values
         return diagnostics.WARN if warnings else diagnostics.OK, "; ".join(warnings) or "Running", values
 
     def _miswiring(self) -> Iterator[str]:
-        for publisher in (self._limits, self._locks):
-            if not publisher.get_subscription_count():
+        limits = self._limits.publisher
+        for publisher, own in ((limits, 1), (self._locks, 0)):
+            if publisher.get_subscription_count() <= own:
                 yield f"nothing obeys {publisher.topic_name}"
-        if self.count_publishers(self._limits.topic_name) > 1:
-            yield f"another node publishes on {self._limits.topic_name}; send it to site_speed_limit"
+        if self.count_publishers(limits.topic_name) > 1:
+            yield f"another node publishes on {limits.topic_name}; send it to one of limit_topics"
+        if not self._settings.max_speed and not all(each.percentage for each in self._limits.others.values()):
+            yield "a limit in m/s slows the robot more than it need; set max_speed"
 
 
 def main() -> None:

@@ -3,16 +3,21 @@
 `ros2 launch` exits with an error only if a handler raises, and an error while processes start can orphan them.
 """
 
+import json
 import os
 import signal
+import sqlite3
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from cascade_cp_ros.errors import BAD_SETUP, CascadeError
 from cascade_cp_ros.settings import NODES, settings_of
@@ -40,6 +45,23 @@ def check_arguments(launch_file: str, given: Sequence[str], description: Any) ->
             if any(name in settings_of(kind) for kind in NODES.values()):
                 advice = "that parameter is set in a params_file"
             raise CascadeError(f"{path.name} has no argument {name}; {advice}")
+
+
+def marker_frame(params_file: Path, map_file: str) -> str:
+    """Give one frame for the markers and for RViz, so that they show with no transform. The nodes report bad files."""
+    given: dict[str, Any] = {}
+    with suppress(yaml.YAMLError, AttributeError, KeyError, TypeError):
+        for name, section in yaml.safe_load(params_file.read_bytes()).items():
+            if name.endswith(("perception", "**")):
+                given |= section["ros__parameters"]
+    path = map_file or given.get("map")
+    if given.get("marker_frame") or not path:
+        return str(given.get("marker_frame") or "odom")
+    # `ros2 launch` runs on the system's Python, which may lack what KeyframeMap imports.
+    uri = f"{Path(str(path)).expanduser().resolve().as_uri()}?mode=ro&immutable=1"
+    with suppress(sqlite3.Error, TypeError, ValueError, KeyError), closing(sqlite3.connect(uri, uri=True)) as database:
+        return json.loads(database.execute("SELECT json FROM about").fetchone()[0])["world"] or "map"
+    return "map"
 
 
 class Supervisor:

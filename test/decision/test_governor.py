@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cascade_cp_ros.decision.governor import Governor, Limit, Reading, merge
+from cascade_cp_ros.decision.governor import Governor, Reading
 from cascade_cp_ros.perception.results import Place, Status
-from cascade_cp_ros.settings import Rule
+from cascade_cp_ros.settings import USUAL_SPEED, Rule
 
 GOOD, POOR, LOST = (Reading(Status.OK, *bounds) for bounds in ((0.8, 0.95), (0.0, 0.9), (0.0, 0.2)))
 COVERED, FROZEN = Reading(Status.UNFAMILIAR, cause="covered"), Reading(Status.STALE, cause="frozen")
@@ -98,7 +98,7 @@ def test_a_robot_that_stands_with_a_poor_view_is_not_locked():
 
 def test_without_odometry_the_robot_is_taken_to_creep_at_its_limit():
     _, locks = started().run(400 * [POOR])
-    assert 0.05 * locks.argmax() == pytest.approx(2 / (0.25 * Rule.max_speed), abs=0.2)
+    assert 0.05 * locks.argmax() == pytest.approx(2 / (0.25 * USUAL_SPEED), abs=0.2)
 
 
 @pytest.mark.parametrize(("view", "metres"), [(POOR, 5), (LOST, 4), (COVERED, 4)])
@@ -184,18 +184,3 @@ def test_advice_never_raises_the_limit_or_lifts_the_lock(moments):
         advised.observe(0.2 * index, reading(lower), advice)
         assert 25 <= advised.percent <= alone.percent
         assert advised.locked == alone.locked
-
-
-@pytest.mark.parametrize(
-    ("site", "merged"),
-    [
-        (Limit(0), Limit(60)),
-        (Limit(40), Limit(40)),
-        (Limit(250), Limit(60)),
-        (Limit(0.2, False), Limit(0.2, False)),
-        (Limit(2, False), Limit(0.3, False)),
-        (Limit(0, False), Limit(60)),
-    ],
-)
-def test_the_stricter_limit_wins(site, merged):
-    assert merge(60, site, max_speed=0.5) == merged

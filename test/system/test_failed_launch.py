@@ -21,6 +21,7 @@ from ament_index_python import get_package_share_directory, get_packages_with_pr
         ("robot.launch.py coverage:=high", "must be a number"),
         ("robot.launch.py govenor:=true", "the nearest is governor"),
         ("robot.launch.py lock_below:=0.3", "set in a params_file"),
+        ("robot.launch.py policy:=policy.onnx", "give governor:=true"),
         ("replay.launch.py data:=nope map:=MAP", "there is no nope"),
         ("replay.launch.py data:=MAP map:=MAP lop:=false", "the nearest is loop"),
         pytest.param(

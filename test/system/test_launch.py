@@ -1,4 +1,4 @@
-"""Each scenario runs on the real launch files under launch-pytest, or else on plain processes."""
+"""The real launch files, under launch-pytest."""
 
 import time
 from itertools import pairwise
@@ -9,19 +9,18 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS is not sourced")
 pytest.importorskip("nav2_msgs")
+pytest.importorskip("launch_pytest", reason="the launch files need launch-pytest")
 
+import launch_pytest
 from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
 from std_msgs.msg import Bool
 
 from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.perception.results import Status
 from cascade_cp_ros.stamps import nanoseconds
 from support.recordings import BagWriter
-
-try:
-    import launch_pytest
-except ImportError:
-    launch_pytest = None
 
 LOOP = [(100, 0), (101, 6), (0, 12), (1, 18)]
 """The stamp and the frame of each message of a bag that was recorded from a looping one."""
@@ -35,48 +34,23 @@ def looping_bag(frames, tmp_path):
     return tmp_path / "loop"
 
 
-if launch_pytest:
-    from launch import LaunchDescription
-    from launch.actions import IncludeLaunchDescription
-
-    def described(name, rig, **arguments):
-        path = Path(get_package_share_directory("cascade_cp_ros"), "launch", name)
-        arguments |= {"namespace": rig.box.namespace, "map": rig.map_file, "device": "cpu"}
-        included = IncludeLaunchDescription(
-            str(path), launch_arguments=[(key, str(value)) for key, value in arguments.items()]
-        )
-        return LaunchDescription([included, launch_pytest.actions.ReadyToTest()])
-
-    @launch_pytest.fixture
-    def robot(rig):
-        return described("robot.launch.py", rig, governor="true")
-
-    @launch_pytest.fixture
-    def replay(rig, looping_bag):
-        return described("replay.launch.py", rig, data=looping_bag, rate=4)
-
-    def on(fixture, _name):
-        return pytest.mark.launch(fixture=fixture)
-
-else:
-
-    @pytest.fixture
-    def robot(rig):
-        start(rig, "perception", "calibration", "governor")
-
-    @pytest.fixture
-    def replay(rig, looping_bag):
-        start(rig, "perception", "calibration", use_sim_time=True)
-        options = ["--clock", "--loop", "--rate", "4", "--publish-on", f"{rig.box.namespace}/image"]
-        rig.box.spawn(["cascade-cp", "play", str(looping_bag), *options])
-
-    def on(_fixture, name):
-        return pytest.mark.usefixtures(name)
+def described(name, rig, **arguments):
+    path = Path(get_package_share_directory("cascade_cp_ros"), "launch", name)
+    arguments |= {"namespace": rig.box.namespace, "map": rig.map_file, "device": "cpu"}
+    included = IncludeLaunchDescription(
+        str(path), launch_arguments=[(key, str(value)) for key, value in arguments.items()]
+    )
+    return LaunchDescription([included, launch_pytest.actions.ReadyToTest()])
 
 
-def start(rig, *names, **parameters):
-    for name in names:
-        rig.box.start(name, **parameters, **({"map": rig.map_file, "device": "cpu"} if name == "perception" else {}))
+@launch_pytest.fixture
+def robot(rig):
+    return described("robot.launch.py", rig, governor="true")
+
+
+@launch_pytest.fixture
+def replay(rig, looping_bag):
+    return described("replay.launch.py", rig, data=looping_bag, rate=4)
 
 
 def process_of(rig, name):
@@ -89,7 +63,7 @@ def process_of(rig, name):
     return process
 
 
-@on(robot, "robot")
+@pytest.mark.launch(fixture=robot)
 def test_a_killed_node_locks_the_robot_and_a_restart_frees_it(rig):
     locks = rig.box.record(Bool, "overlap_lock", lambda lock: lock.data)
     heard = rig.box.record(
@@ -106,12 +80,10 @@ def test_a_killed_node_locks_the_robot_and_a_restart_frees_it(rig):
         rig.drive_until(lambda: locks[-1], "the lock")
         since = {status for status, arrival in heard if killed + 0.25 < arrival < killed + 0.9}
         assert since == ({Status.STALE} if name == "perception" else set())
-        if not launch_pytest:
-            start(rig, name)
     rig.drive_until(lambda: rig.status() == Status.OK and not locks[-1], "recovery")
 
 
-@on(replay, "replay")
+@pytest.mark.launch(fixture=replay)
 def test_a_looping_bag_plays_under_simulated_time(rig):
     def results():
         return [

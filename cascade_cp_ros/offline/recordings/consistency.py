@@ -131,7 +131,7 @@ def _causes(evidence: Evidence, depth_scale: float, pose_delay: float) -> Iterat
     left, factor = best(evidence.miss, [*np.geomspace(0.05, 20, 61), *depth_scale / _SCALES])
     usual = _SCALES[np.abs(np.log(_SCALES * factor / depth_scale)).argmin()]
     scale = usual if evidence.miss(depth_scale / usual) < 1.2 * left else depth_scale / factor
-    unit = {1: ", which is metres", 1000: ", which is millimetres"}.get(scale, "")
+    unit = {1: ", which is metres", 1000: ", which is millimetres"}.get(round(scale), "")
     yield (
         left,
         f"the depth's unit seems to be 1/{scale:.0f} m{unit}, and not 1/{depth_scale:g} m; "
