@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 
 
 def requirements(name):
-    return Path("requirements", f"{name}.txt").read_text().splitlines()
+    return [line.partition("  #")[0] for line in Path("requirements", f"{name}.txt").read_text().splitlines()]
 
 
 package = ElementTree.parse("package.xml")
@@ -22,8 +22,8 @@ setup(
     package_data={"": ["py.typed", "*.html", "*.msg", "*.zip", "weights/*"]},
     install_requires=requirements("runtime"),
     extras_require={
-        "cpu": ["onnxruntime"],
-        "gpu": ["onnxruntime-gpu"],
+        "cpu": ["onnxruntime>=1.19.2"],
+        "gpu": ["onnxruntime-gpu>=1.19.2"],
         "export": requirements("export"),
         "simulation": requirements("export") + requirements("simulation"),
         "train": requirements("export") + requirements("simulation") + requirements("train"),

@@ -30,10 +30,13 @@ def encoded(rgb, encoding):
             place = np.s_[cell // 2 :: 2, cell % 2 :: 2]
             mosaic[place] = rgb[place][..., "rgb".index(letter)]
         return raw(mosaic, encoding)
-    if encoding.startswith("nv"):
+    if encoding.startswith(("nv", "yuv")):
         height, width, _ = rgb.shape
         light, colour = np.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), [height])
         colour = colour.reshape(2, height // 2, -1).transpose(1, 2, 0)[..., :: -1 if encoding == "nv21" else 1]
+        if encoding.startswith("yuv"):
+            pairs = np.dstack([colour.repeat(2, 0).reshape(height, width), light])
+            return raw(pairs if encoding == "yuv422" else pairs[..., ::-1], encoding)
         colour = colour.repeat(2, 0).repeat(2, 1) if encoding == "nv24" else colour
         return RawImage(light.tobytes() + colour.tobytes(), width, height, width, encoding)
     if encoding == "rgb16":
@@ -44,7 +47,5 @@ def encoded(rgb, encoding):
         "bgra8": cv2.COLOR_RGB2BGRA,
         "8UC4": cv2.COLOR_RGB2BGRA,
         "mono8": cv2.COLOR_RGB2GRAY,
-        "yuv422": cv2.COLOR_RGB2YUV_UYVY,
-        "yuv422_yuy2": cv2.COLOR_RGB2YUV_YUY2,
     }
     return raw(rgb if encoding == "rgb8" else cv2.cvtColor(rgb, conversion[encoding]), encoding)
