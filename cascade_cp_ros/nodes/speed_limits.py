@@ -32,16 +32,16 @@ class SpeedLimits:
     def __init__(self, node: Node, topics: str, on_change: Callable[[], None], warn: Callable[[str], None]) -> None:
         self._node, self._on_change, self._warn, self._type = node, on_change, warn, speed_limit_type()
         self.publisher = node.create_publisher(self._type, "speed_limit", 10)
-        for topic in topics.replace(",", " ").split():
+        sources = {*topics.replace(",", " ").split(), "speed_limit"}
+        for topic in sources:
             try:
                 node.create_subscription(self._type, topic, partial(self._on_limit, topic), 10)
             except InvalidTopicNameException as error:
                 raise CascadeError(f"limit_topics must be topics' names between spaces, not {topics!r}") from error
-        node.create_subscription(self._type, "speed_limit", partial(self._on_limit, "speed_limit"), 10)
         self._note, self.others = RestartNote(node, "site_limit"), dict[str, Limit]()
         """The latest limit on each topic, unless it has been lifted."""
         with suppress(TypeError, AttributeError):
-            self.others = {topic: Limit(*limit) for topic, limit in self._note.found.items()}
+            self.others = {topic: Limit(*limit) for topic, limit in self._note.found.items() if topic in sources}
 
     def publish(self, percent: float, max_speed: float) -> None:
         limit = merge(percent, self.others.values(), max_speed)

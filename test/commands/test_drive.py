@@ -94,7 +94,7 @@ def test_errors_come_without_a_traceback(tmp_path):
 def test_inspect(bag, map_file, tmp_path):
     assert "coverage 0.99: served" in cascade_cp("inspect", "--device", "cpu")
     assert "10 keyframes, 10 with poses" in cascade_cp("inspect", map_file, "--device", "cpu")
-    assert "no raw depth topic" in cascade_cp("inspect", bag)
+    assert "no depth topic" in cascade_cp("inspect", bag)
     with pytest.raises(DataError):
         cascade_cp("inspect", tmp_path / "absent")
 

@@ -41,7 +41,7 @@ def test_bad_frames_are_invalid_and_named_once_and_the_node_lives(rig):
         (raw(np.ones((4, 4), np.uint16), "16UC1"), "depth image"),
         (replace(good, step=0), "step is 0"),
         (replace(good, data=b"123"), "too short"),
-        (RawImage(b"", 50_000, 50_000, 150_000, "rgb8"), "16,777,216 pixels"),
+        (RawImage(b"", 50_000, 50_000, 150_000, "rgb8"), "67,108,864 pixels"),
     ]:
         for _ in range(2):
             answer = rig.send(image)
