@@ -54,11 +54,10 @@ class FollowerNode(Node):
         self._diagnostics = diagnostics.Diagnostics(self, self._health)
         steady_timer(self, 0.05, self._drive)
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._publish(Velocity())
         if interrupted():
             self._note.remove()
-        super().destroy_node()
 
     def _on_route(self, message: Any) -> None:
         if self._track is None or message.route != self._track.route:

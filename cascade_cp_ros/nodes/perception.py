@@ -65,10 +65,9 @@ class PerceptionNode(Node):
         self._camera = Camera(self, "image", self._on_frame)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         if interrupted():
             self._teaching.close()
-        super().destroy_node()
 
     def _use(self, keyframes: KeyframeMap) -> str:
         self._teaching.check_idle()

@@ -92,6 +92,7 @@ def interrupted() -> bool:
 
 
 def run(create: Callable[[], Node]) -> None:
+    """Run a node, and then any `finish` of its own. Kilted calls `destroy_node` on half-built nodes too."""
     _on_signals(_interrupt)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         try:
@@ -115,4 +116,6 @@ def run(create: Callable[[], Node]) -> None:
             while not interrupted():
                 executor.spin_once()
         finally:
+            if hasattr(node, "finish"):
+                node.finish()
             node.destroy_node()
