@@ -16,7 +16,7 @@ from ament_index_python import get_package_share_directory, get_packages_with_pr
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("robot.launch.py map:=nope.map", "no map file nope.map"),
+        ("robot.launch.py map:=nope.map", "nope.map; make one with"),
         ("robot.launch.py coverage:=90", "from 0.01 to 0.9999"),
         ("robot.launch.py coverage:=high", "must be a number"),
         ("robot.launch.py govenor:=true", "the nearest is governor"),
