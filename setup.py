@@ -22,8 +22,8 @@ setup(
     package_data={"": ["py.typed", "*.html", "*.msg", "*.zip", "weights/*"]},
     install_requires=requirements("runtime"),
     extras_require={
-        "cpu": ["onnxruntime>=1.19.2"],
-        "gpu": ["onnxruntime-gpu>=1.19.2"],
+        "cpu": ["onnxruntime>=1.23.2"],
+        "gpu": ["onnxruntime-gpu>=1.23.2"],
         "export": requirements("export"),
         "simulation": requirements("export") + requirements("simulation"),
         "train": requirements("export") + requirements("simulation") + requirements("train"),

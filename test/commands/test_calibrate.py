@@ -104,6 +104,7 @@ def test_a_new_precision_needs_no_labels_and_the_map_is_encoded_again(precision,
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("quantiles", [False, True])
 def test_a_users_own_model(quantiles, tum, frames, tmp_path):
+    pytest.importorskip("torch")
     own, folder = tmp_path / "own", tmp_path / "model"
     runpy.run_path(Path(__file__).parents[2] / "examples/own_model.py")["write"](own, quantiles)
     graph = onnx.load(own / "encoder.onnx")
