@@ -65,7 +65,7 @@ def route(evaluation: Evaluation, number: int, coverage: float) -> bytes:
     (lower, upper), truth = evaluation.bounds(METHOD, coverage)[:, rows], evaluation.truth[rows]
     frames, missed, rule = np.arange(len(rows)), (truth < lower) | (truth > upper), Rule()
     figure = Figure(figsize=(11, 4.6), layout="constrained")
-    axes = figure.subplot_mosaic("ab;ac", width_ratios=(2, 3), height_ratios=(3, 1))
+    axes = figure.subplot_mosaic("ab;ac", gridspec_kw={"width_ratios": (2, 3), "height_ratios": (3, 1)})
     _plan(axes["a"], evaluation.scenes[number], np.reshape([trial.position for trial in trials], (-1, 3)), lower)
     axes["b"].fill_between(frames, lower, upper, alpha=0.3, linewidth=0, step="mid", label="interval")
     axes["b"].plot(frames[~missed], truth[~missed], "k.", markersize=3, label="truth")
