@@ -73,7 +73,7 @@ def route(evaluation: Evaluation, number: int, coverage: float) -> bytes:
     axes["b"].axhline(rule.full_above, color="tab:orange", linewidth=1, label="slows below")
     axes["b"].axhline(rule.lock_below, color="tab:red", linewidth=1, label="locks below")
     axes["b"].set(ylabel="Overlap with the best match", ylim=(0, 1.02))
-    axes["b"].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, fontsize="small", frameon=False)
+    axes["b"].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncol=5, fontsize="small", frameon=False)
     axes["c"].sharex(axes["b"])
     axes["c"].plot(frames, [trial.overlaps.keyframes[0] for trial in trials], ".", markersize=3)
     axes["c"].set(xlabel="Labelled frame", ylabel="Keyframe")

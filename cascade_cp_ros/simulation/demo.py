@@ -84,7 +84,7 @@ class DemoRun:
             axes.plot(frame[missed], truth[missed], "rx", markersize=5, label="truth, missed")
         axes.set(xlabel="Frame", ylabel="Overlap with the best keyframe", ylim=(0, 1.02))
         axes.set_title(self.title, parse_math=False, fontsize=10)
-        axes.legend(loc="lower left", ncols=4)
+        axes.legend(loc="lower left", ncol=4)
         with output_file(path, DEMO_PICTURE, overwrite=overwrite) as draft:
             figure.savefig(draft, dpi=110, format="png", metadata={"Software": DEMO_MARK})
 
