@@ -13,8 +13,7 @@ from natsort import natsorted
 from cascade_cp_ros.errors import DataError
 
 METADATA = "metadata.yaml"
-STORAGES = {".mcap": "mcap", ".db3": "sqlite3"}
-BAG_SUFFIXES = (*STORAGES, ".bag")
+BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 
 
 def is_bag(path: Path) -> bool:

@@ -11,13 +11,12 @@ from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.offline.recordings.bag_poses import camera_poses
 from cascade_cp_ros.offline.recordings.bag_reader import Bag
 from cascade_cp_ros.offline.recordings.depth_images import MILLIMETRES, depth_readings, to_metres
-from cascade_cp_ros.offline.recordings.frames import Depth, Frame, Intrinsics, ReadOptions, Recording
+from cascade_cp_ros.offline.recordings.frames import GIVE_INTRINSICS, Depth, Frame, Intrinsics, ReadOptions, Recording
 from cascade_cp_ros.perception.images import decode, from_message, is_depth
 from cascade_cp_ros.perception.poses import MAX_SKEW, Trajectory, chained
 
 _RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _LOOK_AHEAD = 6
-_GIVE_INTRINSICS = "give --intrinsics FX FY CX CY, in the colour image's pixels"
 
 
 def _frame_of(message: Any) -> str:
@@ -31,7 +30,7 @@ def _intrinsics(bag: Bag, topic: str, options: ReadOptions) -> Intrinsics:
         return Intrinsics.from_pixels(*options.intrinsics, width, height)
     infos = {name: bag.first(name) for name in bag.topics("sensor_msgs/msg/CameraInfo")}
     if not infos:
-        raise DataError(f"{bag.path} has no CameraInfo; {_GIVE_INTRINSICS}")
+        raise DataError(f"{bag.path} has no CameraInfo; {GIVE_INTRINSICS}")
     own = [name for name, info in infos.items() if _frame_of(info) == _frame_of(first)]
     unnamed = [name for name, info in infos.items() if not (_frame_of(info) and _frame_of(first))]
     name = max(own or unnamed or infos, key=lambda name: len(commonpath([f"/{name}", f"/{topic}"])))
@@ -39,13 +38,13 @@ def _intrinsics(bag: Bag, topic: str, options: ReadOptions) -> Intrinsics:
     if name not in own + unnamed:
         raise DataError(
             f"{name} describes the camera {_frame_of(info)!r}, but {topic} comes from {_frame_of(first)!r}; "
-            f"record that one's CameraInfo too, or {_GIVE_INTRINSICS}"
+            f"record that one's CameraInfo too, or {GIVE_INTRINSICS}"
         )
     # P describes the rectified image, and K the raw one. Some drivers leave P empty.
     rectified, raw = (info.p, info.k) if hasattr(info, "k") else (info.P, info.K)
     (fx, _, cx, *_), (_, fy, cy, *_), _ = (rectified if rectified[0] > 0 else raw).reshape(3, -1)
     if not fx > 0:
-        raise DataError(f"{name} is empty, as the camera was never calibrated; {_GIVE_INTRINSICS}")
+        raise DataError(f"{name} is empty, as the camera was never calibrated; {GIVE_INTRINSICS}")
     return Intrinsics.from_pixels(fx, fy, cx, cy, info.width, info.height)
 
 

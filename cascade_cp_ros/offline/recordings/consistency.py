@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.offline.recordings.corners import MATCHES, Pair, View, find_pairs
-from cascade_cp_ros.offline.recordings.frames import Recording
+from cascade_cp_ros.offline.recordings.frames import GIVE_INTRINSICS, Recording
 from cascade_cp_ros.perception.poses import MAX_GAP, pose_matrix, pose_numbers
 
 T = TypeVar("T")
@@ -146,11 +146,10 @@ def _causes(evidence: Evidence, depth_scale: float, pose_delay: float) -> Iterat
         f"the poses' clock has an offset: they seem to be stamped {abs(delay):.2f} s {way}; "
         f"give --pose-delay {delay:.3f}",
     )
-    remedy = "give --intrinsics FX FY CX CY, in the colour image's pixels"
     left, factor = best(lambda focal: evidence.miss(focal=focal), np.geomspace(0.25, 4, 57))
-    yield left, f"the intrinsics seem wrong: the focal length is about {factor:.2f} times theirs; {remedy}"
+    yield left, f"the intrinsics seem wrong: the focal length is about {factor:.2f} times theirs; {GIVE_INTRINSICS}"
     left, factor = best(lambda size: evidence.miss(focal=size, centre=size), np.geomspace(0.125, 8, 85))
-    yield left, f"the intrinsics seem to be those of a picture {1 / factor:.2f} times as large; {remedy}"
+    yield left, f"the intrinsics seem to be those of a picture {1 / factor:.2f} times as large; {GIVE_INTRINSICS}"
     for fault, mend in _POSE_FAULTS.items():
         yield (
             evidence.miss(mend=mend),

@@ -12,6 +12,8 @@ from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.perception.images import Image
 from cascade_cp_ros.settings import FOLDER_RATE
 
+GIVE_INTRINSICS = "give --intrinsics FX FY CX CY, in the colour image's pixels"
+
 
 @dataclass(frozen=True)
 class Intrinsics:

@@ -12,7 +12,7 @@ from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.offline.recordings.depth_images import depth_readings, to_metres
 from cascade_cp_ros.offline.recordings.folders import load
-from cascade_cp_ros.offline.recordings.frames import Depth, Frame, Intrinsics, ReadOptions, Recording
+from cascade_cp_ros.offline.recordings.frames import GIVE_INTRINSICS, Depth, Frame, Intrinsics, ReadOptions, Recording
 from cascade_cp_ros.perception.images import CompressedImage, decode
 from cascade_cp_ros.perception.poses import MAX_SKEW, Trajectory
 from cascade_cp_ros.stamps import seconds
@@ -74,7 +74,7 @@ def _intrinsics(folder: Path, first: Path, options: ReadOptions) -> Intrinsics:
         height, width, _ = decode(CompressedImage(load(first))).shape
         return Intrinsics.from_pixels(*options.intrinsics, width, height)
     if not (folder / "camera.txt").exists():
-        raise DataError(f"{folder} has no camera.txt; give --intrinsics FX FY CX CY, in the colour image's pixels")
+        raise DataError(f"{folder} has no camera.txt; {GIVE_INTRINSICS}")
     return _rows(
         folder / "camera.txt", "fx fy cx cy width height", lambda row: Intrinsics.from_pixels(*map(float, row))
     )[0]
