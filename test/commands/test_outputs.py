@@ -78,6 +78,8 @@ def work(stored, tmp_path, monkeypatch):
 def test_a_command_that_would_destroy_data_is_refused(work, command, cause):
     if command.startswith("demo"):
         pytest.importorskip("rclpy", reason="ROS is not sourced")
+    if command.startswith("train"):
+        pytest.importorskip("torch")
     before = contents(work)
     with pytest.raises(StorageError, match=cause):
         cascade_cp(*command.split(), "--overwrite")
