@@ -63,7 +63,7 @@ def median_seconds(call, repeats):
 def bare_milliseconds(networks, repeats):
     """The encoder and the head alone, back to back, on a full shortlist."""
     pixels = np.random.default_rng(0).integers(256, size=(*networks.size[::-1], 3), dtype=np.uint8)
-    keyframes = np.array(networks.shortlist * [networks.encode(pixels).features])
+    keyframes = networks.batch(np.array(networks.shortlist * [networks.encode(pixels).features]))
     return [
-        1000 * median_seconds(lambda: networks.compare(networks.encode(pixels), keyframes), 1) for _ in range(repeats)
+        1000 * median_seconds(lambda: networks.estimate(networks.encode(pixels), keyframes), 1) for _ in range(repeats)
     ]

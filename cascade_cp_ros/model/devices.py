@@ -70,8 +70,8 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or usable_cores()
     options.log_severity_level = 4
-    # Threads spin between operators, which is fast, but sleep between frames.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Spinning gains 3% on an idle machine. It takes those cores from the robot, and stalls when one is busy.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Small shares of work, so that one thread can make up for another that is interrupted.
     options.add_session_config_entry("session.dynamic_block_base", "4")
     providers: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]

@@ -34,7 +34,7 @@ class DisplayTopics:
 
     def offer(self, stamp: int) -> None:
         if self._subscription is not None and self._pipeline.latest is not None:
-            self._frames.append((stamp, self._pipeline.latest))
+            self._frames.append((stamp, (self._pipeline.latest[0], self._pipeline.shared)))
 
     def _follow_watchers(self) -> None:
         watched = self._markers.get_subscription_count() or self._image.get_subscription_count()
@@ -55,7 +55,8 @@ class DisplayTopics:
             self._markers.publish(self._display.markers(message))
         if self._image.get_subscription_count():
             try:
-                picture = self._display.picture(message, dict(self._frames).get(nanoseconds(message.header.stamp)))
+                seen = dict(self._frames).get(nanoseconds(message.header.stamp), (None, None))
+                picture = self._display.picture(message, *seen)
             except CascadeError as error:
                 self._node.get_logger().error(str(error), throttle_duration_sec=5)
                 return

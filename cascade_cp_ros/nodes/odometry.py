@@ -31,7 +31,6 @@ class OdometryInput:
 
     def listen(self, wanted: bool) -> None:
         if wanted and self._subscription is None:
-            pose_matrix([0, 0, 0, 0, 0, 0, 1])  # Loads SciPy now, and not in the middle of a drive.
             self._subscription = self._node.create_subscription(Odometry, "odom", self._keep, qos_profile_sensor_data)
         elif not wanted and self._subscription is not None:
             self._node.destroy_subscription(self._subscription)

@@ -96,9 +96,8 @@ class Drive:
         picture = route.pixels(ranked[0])
         if np.array_equal(view.pixels, picture):
             return None  # It is the keyframe's own frame.
-        exact, exact_shifts = self._reference.estimate(
-            encoded, np.array([route.exact(index).features for index in ranked])
-        )
+        batch = self._reference.batch(np.array([route.exact(index).features for index in ranked]))
+        exact, exact_shifts, _ = self._reference.estimate(encoded, batch)
         predicted, target = np.array(matches.prediction), np.array(with_doubt(exact, matches.unsure))
         estimate, truth = matches.shift, shift_of(exact_shifts, 0)
         if view.surface is not None:

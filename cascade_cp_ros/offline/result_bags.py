@@ -73,7 +73,8 @@ def write_bag(
         yield position_message(types, header, result.position, coverage)
         display.remember(intervals)
         if pictures and abs(stamp - drawn) >= PERIOD * 1e9:
-            drawn, jpeg = stamp, cv2.imencode(".jpg", display.picture(intervals, pipeline.latest)[..., ::-1])[1]
+            picture = display.picture(intervals, pipeline.latest[0] if pipeline.latest else None, pipeline.shared)
+            drawn, jpeg = stamp, cv2.imencode(".jpg", picture[..., ::-1])[1]
             yield display.markers(intervals)
             yield types("sensor_msgs/msg/CompressedImage")(header=header, format="jpeg", data=jpeg.ravel())
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from numpy.typing import NDArray
+
 from cascade_cp_ros.arrays import Pixels
-from cascade_cp_ros.model.networks import Encoded
 from cascade_cp_ros.perception.drawing import bound_colour, draw_match, keyframe_places
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.pipeline import Pipeline
@@ -25,7 +26,7 @@ class Display:
     """Draws OverlapIntervalArray messages of the pipeline's present map."""
 
     def __init__(self, types: Types, pipeline: Pipeline, frame: str = "") -> None:
-        self._types, self._networks, self._keyframes, self._frame = types, pipeline.networks, pipeline.keyframes, frame
+        self._types, self._keyframes, self._frame = types, pipeline.keyframes, frame
         self._lower: dict[int, float] = {}
         """Each keyframe's lower bound when it was last the best match."""
         self._places = keyframe_places([])
@@ -34,17 +35,16 @@ class Display:
         for best in self._known(message)[:1]:
             self._lower[best.keyframe] = best.lower
 
-    def picture(self, message: Any, frame: tuple[Pixels, Encoded] | None) -> Pixels:
-        pixels, encoded = frame or (None, None)
+    def picture(self, message: Any, pixels: Pixels | None, masks: NDArray[Any] | None) -> Pixels:
         best = next(iter(self._known(message)), None)
         caption, taught, shared = f"{Status(message.status).name}  {message.cause}", None, None
         if best is not None:
             taught = decode(self._keyframes.image(best.keyframe))
-        if best is not None and encoded is not None and message.status == Status.OK:
+        if best is not None and pixels is not None and message.status == Status.OK:
             caption += (
                 f"keyframe {best.keyframe}: {best.lower:.2f} to {best.upper:.2f} at coverage {message.coverage:g}"
             )
-            shared = self._networks.shared_area(encoded, self._keyframes.features([best.keyframe])[0])
+            shared = masks
         bounds = (best.lower, best.overlap, best.upper) if best else (0, 0, 1)
         return draw_match([pixels, taught], shared, caption, bounds)
 

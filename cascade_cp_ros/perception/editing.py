@@ -92,7 +92,7 @@ def _joint(before: Part, after: Part, networks: Networks) -> NDArray[Any] | None
     if same_world and progress_between(end, start) < _TOUCH:
         return np.eye(4)
     keyframe = encode_keyframe(before.source, last, networks).features[None]
-    overlap, shift = networks.estimate(encode_keyframe(after.source, first, networks), keyframe)
+    overlap, shift, _ = networks.estimate(encode_keyframe(after.source, first, networks), networks.batch(keyframe))
     if overlap.point[0] < _MEET:
         return None
     # By ROS's convention, a frame called map is the same on every drive. Odometry starts anew.

@@ -23,7 +23,7 @@ def track_with_laps(networks: Networks, keyframes: KeyframeMap) -> Track:
     matches = []
     for index in keyframes.nearest(first.descriptor, _CANDIDATES):
         if distance[index] - distance[0] > _SHORTEST_LAP and track.may_be_one_place(distance[0], distance[index]):
-            overlap, shift = networks.estimate(first, keyframes.features([index]))
+            overlap, shift, _ = networks.estimate(first, networks.batch(keyframes.features([index])))
             facing = heading[index] + (0.0 if shift is None else shift.point[0] / SHIFT_A_RADIAN)
             matches.append((overlap.point[0], distance[index] - distance[0], facing - heading[0]))
     laps: dict[float, float] = {}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pose
 from cascade_cp_ros.conformal import Prediction
-from cascade_cp_ros.model.networks import Encoded, Networks
+from cascade_cp_ros.model.networks import Batch, Encoded, Estimates, Networks
 from cascade_cp_ros.perception.belief import PACES, Belief, around
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.perception.odometry import progress_between, route_progress
@@ -50,7 +50,8 @@ class Matches:
     along: float
     """The place in keyframes, with the fraction of the way to the next."""
     shift: Shift | None
-    """From the best match."""
+    shared: NDArray[Any] | None
+    """Both are of the best match."""
 
     @property
     def prediction(self) -> Prediction:
@@ -87,6 +88,7 @@ class Localiser:
         self._belief, self._contested = Belief.unknown(0), False
         self._tried: deque[list[int]] = deque(maxlen=_SEARCH_FRAMES)
         """The latest shortlists, for as long as their best matches have been weak."""
+        self._batch: tuple[list[int], Batch] | None = None
         self._route: NDArray[Any] | None = None
         self._pose: Pose | None = None
         self._frames = 0
@@ -98,7 +100,7 @@ class Localiser:
         self._count_motion(odometry)
         expected = self._expected()
         shortlist = self._shortlist(expected, query)
-        prediction, shifts = self._networks.estimate(query, self._keyframes.features(shortlist))
+        prediction, shifts, shared = self._estimate(query, shortlist)
         belief = expected.updated(shortlist, prediction.point, searching=bool(self._tried), contested=self._contested)
 
         # The belief chooses the place. Of the keyframes there, the robot is best served by the surest overlap.
@@ -112,7 +114,8 @@ class Localiser:
         unsure = elsewhere | (contested or belief.lost > 0.5)
         along = _between(dict(zip(shortlist, prediction.point.tolist(), strict=True)), ranked[0])
         prediction = Prediction(*(part[order] for part in prediction))
-        return Matches(ranked, prediction, unsure, belief, contested, along, shift_of(shifts, best))
+        masks = None if shared is None else shared[best]
+        return Matches(ranked, prediction, unsure, belief, contested, along, shift_of(shifts, best), masks)
 
     def accept(self, matches: Matches) -> None:
         self._belief, self._contested = matches.belief, matches.contested
@@ -121,6 +124,13 @@ class Localiser:
             self._tried.append(matches.keyframes)
         else:
             self._tried.clear()
+
+    def _estimate(self, query: Encoded, shortlist: list[int]) -> Estimates:
+        """Most frames have the last one's keyframes, which are then neither read nor sent to the device again."""
+        members = sorted(shortlist)
+        if self._batch is None or self._batch[0] != members:
+            self._batch = members, self._networks.batch(self._keyframes.features(members))
+        return self._networks.estimate(query, self._batch[1]).take(np.searchsorted(members, shortlist))
 
     def _count_motion(self, odometry: Pose | None) -> None:
         previous, self._pose, self._frames = self._pose, odometry, self._frames + 1

@@ -1,6 +1,9 @@
 """The per-frame work of the perception node, which replay, calibration and evaluation share."""
 
 from concurrent.futures import Future
+from typing import Any
+
+from numpy.typing import NDArray
 
 from cascade_cp_ros.arrays import Pixels, Pose
 from cascade_cp_ros.conformal import Prediction
@@ -43,6 +46,8 @@ class Pipeline:
         self.use(keyframes)
         self.latest: tuple[Pixels, Encoded] | None = None
         """The last frame, if it could be encoded."""
+        self.shared: NDArray[Any] | None = None
+        """Its masks of the area shared with its best match, if the head gives them."""
         self._pairs, self._detect_frozen = pairs, detect_frozen
         self._detector = Detector(deployment.model.uncertainty_path)
         self._threshold = None if false_alarm_rate is None else self._detector.threshold(false_alarm_rate)
@@ -87,7 +92,7 @@ class Pipeline:
         encoded: "Future[tuple[Pixels, Encoded]] | None" = None,
     ) -> Overlaps:
         """Find a frame's best keyframes, and its status. Frames must come in the order driven."""
-        self.latest = None
+        self.latest = self.shared = None
         try:
             self.latest = pixels, query = encoded.result() if encoded else self.encode(image)
             if not len(self.keyframes):
@@ -95,7 +100,7 @@ class Pipeline:
             matches = self._localiser.match(query, odometry)
         except (ImageError, StorageError) as error:
             return Overlaps(Status.INVALID, str(error))
-        best = matches.keyframes[: self._pairs]
+        best, self.shared = matches.keyframes[: self._pairs], matches.shared
         estimates = Prediction(*(part[: self._pairs] for part in matches.estimates))
         prediction = with_doubt(estimates, matches.unsure[: self._pairs])
         # Doubt must not make a frame look strange: such frames are not accepted, so the doubt would never end.

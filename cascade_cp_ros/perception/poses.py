@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
+import cv2
 import numpy as np
 
 from cascade_cp_ros.arrays import Pose
@@ -20,22 +21,21 @@ Sample = tuple[int, Sequence[float]]
 
 def pose_matrix(values: Sequence[float]) -> Pose | None:
     """Turn x y z qx qy qz qw into a pose. Gives None for the zero or NaN quaternions of a lost tracker."""
-    # SciPy is slow to import and large, and repeating a route does without it.
-    from scipy.spatial.transform import Rotation
-
     numbers = np.asarray(values, float)
     if not np.isfinite(numbers).all() or np.linalg.norm(numbers[3:]) < 1e-6:
         return None
+    # SciPy's Rotation would add 45 MB to the node.
+    axis, sine = numbers[3:6], np.linalg.norm(numbers[3:6])
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3]
+    pose[:3, :3], pose[:3, 3] = cv2.Rodrigues(axis * 2 * np.arctan2(sine, numbers[6]) / (sine or 1))[0], numbers[:3]
     return pose
 
 
 def pose_numbers(pose: Pose) -> tuple[float, ...]:
     """Turn a pose into x y z qx qy qz qw."""
-    from scipy.spatial.transform import Rotation
-
-    return (*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3].copy()).as_quat().tolist())
+    turn = cv2.Rodrigues(pose[:3, :3])[0].ravel()
+    half = np.linalg.norm(turn) / 2
+    return (*pose[:3, 3].tolist(), *(turn / 2 * np.sinc(half / np.pi)).tolist(), float(np.cos(half)))
 
 
 class Trajectory:

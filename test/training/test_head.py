@@ -56,7 +56,7 @@ def test_the_head_gives_the_shift_with_its_quantiles(deployment, frames):
     for frame, keyframe in zip(frames[:40:2], frames[3::2], strict=False):
         query, known = (networks.encode(decode(each.image, networks.size)) for each in (frame, keyframe))
         if (truth := shift(Surface.of(frame), Surface.of(keyframe))) is not None:
-            rows.append([*np.ravel(networks.estimate(query, known.features[None])[1]), truth])
+            rows.append([*np.ravel(networks.estimate(query, networks.batch(known.features[None])).shift), truth])
     point, lower, upper, truth = np.array(rows).T
     assert np.median(np.abs(point - truth)) < 0.015 < 0.05 < np.median(np.abs(truth))
     assert np.all((lower < point) & (point < upper))
