@@ -38,7 +38,7 @@ function(add_python_executable name module destination)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/programs/${name} DESTINATION ${destination})
 endfunction()
 
-foreach(node perception calibration governor follower)
+foreach(node perception calibration governor follower container)
   add_python_executable(${node} nodes.${node} lib/${PROJECT_NAME})
 endforeach()
 add_python_executable(cascade-cp cli.app bin)

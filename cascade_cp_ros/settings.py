@@ -92,6 +92,7 @@ class PerceptionSettings:
     device: str = setting("auto", "Where the model runs. auto takes the best that works.", choices=("auto", *DEVICES))
     threads: int = setting(0, "CPU threads for the model. 0 means one for each core, up to four.", (0, 256))
     pairs: int = setting(PAIRS, "Keyframes published for each frame, up to the model's shortlist.", (1, 64))
+    max_rate: float = setting(0.0, "The most frames a second to work on, of 4 or more. 0 means all.", (0.0, 1000.0))
     bit_depth: int = setting(0, "The bits that a 16-bit camera uses. 0 goes by the brightest pixel so far.", (0, 16))
     detect_frozen: bool = setting(True, "Call unchanging pixels STALE. Turn it off for noiseless simulators.")
     detect_unfamiliar: bool = setting(True, "Call strange pictures UNFAMILIAR. Blank ones always are.")
@@ -102,6 +103,10 @@ class PerceptionSettings:
         KEYFRAME_OVERLAP, "While teaching, keep a frame that shares less than this with the last keyframe.", (0.1, 0.99)
     )
     marker_frame: str = setting("", "The frame of the markers. Empty means that of the map's poses, or else map.")
+
+    def __post_init__(self) -> None:
+        if 0 < self.max_rate < 4:
+            raise CascadeError(f"max_rate must be 0, or 4 or more: at {self.max_rate}, the camera would seem silent")
 
 
 @dataclass(frozen=True, kw_only=True)

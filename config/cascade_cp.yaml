@@ -12,6 +12,8 @@
     threads: 0
     # Keyframes published for each frame, up to the model's shortlist. A whole number from 1 to 64.
     pairs: 5
+    # The most frames a second to work on, of 4 or more. 0 means all. A number from 0.0 to 1000.0.
+    max_rate: 0.0
     # The bits that a 16-bit camera uses. 0 goes by the brightest pixel so far. A whole number from 0 to 16.
     bit_depth: 0
     # Call unchanging pixels STALE. Turn it off for noiseless simulators.

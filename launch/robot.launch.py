@@ -6,10 +6,17 @@ from ament_index_python import get_package_share_directory, get_packages_with_pr
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 from cascade_cp_ros.errors import CascadeError
-from cascade_cp_ros.nodes.launching import FLAG, Supervisor, check_arguments, launch_environment, marker_frame
+from cascade_cp_ros.nodes.launching import (
+    FLAG,
+    Supervisor,
+    check_arguments,
+    launch_environment,
+    marker_frame,
+    parameter_files,
+)
 
 CONFIG = Path(get_package_share_directory("cascade_cp_ros"), "config")
 # Arguments that, unless left empty, override a parameter: its type, its nodes, its description.
@@ -24,13 +31,16 @@ OVERRIDES = {
 }
 
 
-def override(name, text):
-    if OVERRIDES[name][0] is str:
-        return ParameterValue(text, value_type=str)
-    try:
-        return float(text)
-    except ValueError:
-        raise CascadeError(f"{name} must be a number, not {text!r}") from None
+def overrides(given, node):
+    """Give the node's parameters that the launch arguments set."""
+    values = {"use_sim_time": given["use_sim_time"].lower() == "true"} if given["use_sim_time"] else {}
+    for name, (kind, users, _) in OVERRIDES.items():
+        if node in users and given[name]:
+            try:
+                values[name] = kind(given[name])
+            except ValueError:
+                raise CascadeError(f"{name} must be a number, not {given[name]!r}") from None
+    return values
 
 
 def nodes(context):
@@ -48,7 +58,6 @@ def nodes(context):
     if given["policy"] and not (governor or follow):
         raise CascadeError("a policy advises the governor, so give governor:=true too")
     common = {"namespace": given["namespace"], "output": "screen"}
-    clock = {"use_sim_time": simulated} if given["use_sim_time"] else {}
     actions = []
     if rviz:
         given = {**given, "marker_frame": given["marker_frame"] or marker_frame(parameters, given["map"])}
@@ -62,17 +71,16 @@ def nodes(context):
                 **common,
             )
         )
-    wanted = {"perception": True, "calibration": True, "governor": governor or follow, "follower": follow}
-    for name in filter(wanted.get, wanted):
-        overrides = {
-            key: override(key, given[key]) for key, (_, users, _) in OVERRIDES.items() if name in users and given[key]
-        }
+    namespace = make_namespace_absolute(prefix_namespace(given.get("ros_namespace"), given["namespace"]) or "")
+    light = ["calibration", *["governor"] * (governor or follow), *["follower"] * follow]
+    for executable, names in (("perception", ["perception"]), ("container", light)):
+        sections = {f"{namespace.rstrip('/')}/{name}": overrides(given, name) for name in names}
         actions.append(
             Node(
                 package="cascade_cp_ros",
-                executable=name,
-                name=name,
-                parameters=[str(parameters), overrides | clock],
+                executable=executable,
+                arguments=light if executable == "container" else [],
+                parameters=[str(parameters), *parameter_files(sections)],
                 remappings=[("image", given["image"]), ("odom", given["odom"])],
                 respawn=True,
                 respawn_delay=0.5,

@@ -21,9 +21,10 @@ class Camera:
     Only the newest frame waits, so results never lag behind a slow model.
     """
 
-    def __init__(self, node: Node, topic: str, on_frame: Callable[[Any, int], None]) -> None:
+    def __init__(self, node: Node, topic: str, on_frame: Callable[[Any, int], None], max_rate: float = 0.0) -> None:
         """`on_frame` also gets how many frames were dropped just before, where ROS can tell."""
         self._node, self._on_frame = node, on_frame
+        self._period, self._due = 1 / max_rate if max_rate else 0.0, 0.0
         self._topic = node.resolve_topic_name(topic)
         self._source: tuple[str, str, bool] | None = None
         self._subscription: Subscription | None = None
@@ -85,5 +86,8 @@ class Camera:
         sequence = info.get("publication_sequence_number") or 0
         dropped = max(0, sequence - self._sequence - 1) if self._sequence else 0
         self._sequence = sequence
-        self._on_frame(message, dropped)
+        if (now := time.monotonic()) >= self._due:
+            # A frame that comes late is made up for by the next, so any camera's mean rate is the cap.
+            self._due = max(self._due + self._period, now + self._period / 2)
+            self._on_frame(message, dropped)
         self._heard = time.monotonic()

@@ -3,11 +3,13 @@
 `ros2 launch` exits with an error only if a handler raises, and an error while processes start can orphan them.
 """
 
+import atexit
 import json
 import os
 import signal
 import sqlite3
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -62,6 +64,17 @@ def marker_frame(params_file: Path, map_file: str) -> str:
     with suppress(sqlite3.Error, TypeError, ValueError, KeyError), closing(sqlite3.connect(uri, uri=True)) as database:
         return json.loads(database.execute("SELECT json FROM about").fetchone()[0])["world"] or "map"
     return "map"
+
+
+def parameter_files(by_node: dict[str, dict[str, Any]]) -> list[str]:
+    """Write any parameters of nodes, by their full names. The file lasts as long as the launch."""
+    sections = {node: {"ros__parameters": values} for node, values in by_node.items() if values}
+    if not sections:
+        return []
+    with tempfile.NamedTemporaryFile("w", prefix="cascade_cp_", suffix=".yaml", encoding="utf-8", delete=False) as file:
+        json.dump(sections, file, ensure_ascii=False)  # It is YAML too, in which text is always quoted.
+    atexit.register(os.remove, file.name)
+    return [file.name]
 
 
 class Supervisor:

@@ -11,6 +11,7 @@ import yaml
 from rclpy.node import Node
 
 from cascade_cp_ros.errors import CascadeError
+from cascade_cp_ros.nodes.launching import this_launch
 from cascade_cp_ros.settings import NODES, settings_of
 from cascade_cp_ros.spelling import bare, is_slip_of, nearest
 
@@ -55,7 +56,7 @@ def _advice(name: str, known: set[str]) -> str:
 def _given() -> Iterator[tuple[str, Sections]]:
     """Give each parameter file and each -p as its source and its sections."""
     # A launch file names its nodes, and uses -p only for what SetParameter gives to all of them.
-    launched = any(word.startswith("__node:=") for word in sys.argv)
+    launched = this_launch() or any(word.startswith("__node:=") for word in sys.argv)
     for option, value in pairwise(sys.argv):
         if option == "--params-file":
             # ROS allows tabs where PyYAML does not.

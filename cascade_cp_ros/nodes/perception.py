@@ -62,7 +62,7 @@ class PerceptionNode(Node):
             self, self._pipeline, settings.keyframe_overlap, recovery, self._odometry, routes
         )
         self._display = DisplayTopics(self, self._pipeline, settings.marker_frame)
-        self._camera = Camera(self, "image", self._on_frame)
+        self._camera = Camera(self, "image", self._on_frame, settings.max_rate)
         self.get_logger().info(f"Ready: {self._deployment}, {len(self._pipeline.keyframes)} keyframes")
 
     def finish(self) -> None:

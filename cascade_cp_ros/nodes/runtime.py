@@ -4,8 +4,10 @@ import importlib
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -91,13 +93,13 @@ def interrupted() -> bool:
     return signal.getsignal(signal.SIGINT) == signal.SIG_IGN
 
 
-def run(create: Callable[[], Node]) -> None:
-    """Run a node, and then any `finish` of its own. Kilted calls `destroy_node` on half-built nodes too."""
+def run(*kinds: Callable[[], Node]) -> None:
+    """Run nodes, each on a thread of its own, until a signal comes or one fails."""
     _on_signals(_interrupt)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         try:
             stack.enter_context(ros())
-            node = create()
+            first, *others = [create() for create in kinds]
         except (CascadeError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(BAD_SETUP)
@@ -107,15 +109,26 @@ def run(create: Callable[[], Node]) -> None:
             # Starting again would fail in the same way, for ever.
             traceback.print_exc()
             sys.exit(BAD_SETUP)
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        try:
-            # From here a signal raises nothing, so it cannot cut short a callback or a call into rclpy's C++.
-            if not interrupted():
-                _on_signals(_stop)
-            while not interrupted():
-                executor.spin_once()
-        finally:
-            if hasattr(node, "finish"):
-                node.finish()
-            node.destroy_node()
+        # From here a signal raises nothing, so it cannot cut short a callback or a call into rclpy's C++.
+        if not interrupted():
+            _on_signals(_stop)
+        ended = threading.Event()
+        with ThreadPoolExecutor(len(kinds)) as pool:
+            spinning = [pool.submit(_spin, node, ended) for node in others]
+            _spin(first, ended)
+        for each in spinning:
+            each.result()
+
+
+def _spin(node: Node, ended: threading.Event) -> None:
+    """Every node has a timer, so this wakes. Clean-up is in `finish`: Kilted destroys half-built nodes too."""
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not interrupted() and not ended.is_set():
+            executor.spin_once()
+    finally:
+        ended.set()
+        if hasattr(node, "finish"):
+            node.finish()
+        node.destroy_node()

@@ -85,9 +85,11 @@ class Sandbox:
         self.watched.append(process)
         return process
 
-    def start(self, executable: str, namespace: str = "", /, **parameters: object) -> Process:
+    def start(self, words: str, namespace: str = "", /, **parameters: object) -> Process:
+        """Start one of the package's programs, such as `governor` or `container calibration governor`."""
+        executable, *arguments = words.split()
         program = Path(get_package_prefix("cascade_cp_ros"), "lib", "cascade_cp_ros", executable)
-        command = [sys.executable, str(program), "--ros-args", "-r", f"__ns:={namespace or self.namespace}"]
+        command = [sys.executable, str(program), *arguments, "--ros-args", "-r", f"__ns:={namespace or self.namespace}"]
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, default=str, ensure_ascii=False)}"]
         return self.spawn(command)

@@ -59,7 +59,7 @@ def test_a_terminated_launch_takes_its_nodes_along(box, deployment):
 def test_a_node_that_keeps_crashing_ends_the_launch(box, deployment):
     def crash():
         for node in nodes_of(box):
-            if node.info["cmdline"][1].endswith("calibration"):
+            if node.info["cmdline"][1].endswith("container"):
                 with suppress(psutil.NoSuchProcess):
                     node.send_signal(signal.SIGILL)
         return launch.popen.poll() is not None
@@ -81,3 +81,20 @@ def generate_launch_description():
     return LaunchDescription([SetParameter("robot_name", "r2"), IncludeLaunchDescription(ours)])
 """)
     assert running(box, str(tmp_path / "robot.launch.py"), "mode:=sim", f"namespace:={box.namespace}").stop() == 0
+
+
+def test_arguments_outrank_a_parameter_file_under_a_pushed_namespace(rig, deployment, tmp_path):
+    share = get_package_share_directory("cascade_cp_ros")
+    (tmp_path / "p.yaml").write_text("/**/calibration:\n  ros__parameters: {coverage: 0.7, method: set}")
+    (tmp_path / "own.launch.py").write_text(f"""
+from launch import LaunchDescription
+from launch.actions import IncludeLaunchDescription
+from launch_ros.actions import PushRosNamespace
+
+def generate_launch_description():
+    ours = "{share}/launch/robot.launch.py"
+    return LaunchDescription([PushRosNamespace("{rig.box.namespace}"), IncludeLaunchDescription(ours)])
+""")
+    running(rig.box, str(tmp_path / "own.launch.py"), f"params_file:={tmp_path}/p.yaml", "coverage:=0.8")
+    rig.box.wait_for(lambda: rig.intervals, "an interval")
+    assert (rig.intervals[-1].coverage, rig.intervals[-1].method) == (0.8, "set")

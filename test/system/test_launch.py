@@ -72,11 +72,12 @@ def test_a_killed_node_locks_the_robot_and_a_restart_frees_it(rig):
     rig.connect()
     rig.box.wait_for(lambda: locks, "the governor")
     assert all(locks)
-    for name in ("perception", "calibration"):
+    for name in ("perception", "container"):
         rig.drive_until(lambda: rig.status() == Status.OK and not any(locks[-15:]), "the lock to lift")
         rig.box.watched.clear()
         process_of(rig, name).kill()
         killed = time.monotonic()
+        # Without the container there is silence, which twist_mux takes as a lock. Its restart begins locked.
         rig.drive_until(lambda: locks[-1], "the lock")
         since = {status for status, arrival in heard if killed + 0.25 < arrival < killed + 0.9}
         assert since == ({Status.STALE} if name == "perception" else set())
