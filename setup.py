@@ -24,6 +24,7 @@ setup(
     extras_require={
         "cpu": ["onnxruntime>=1.23.2"],
         "gpu": ["onnxruntime-gpu>=1.23.2"],
+        "tensorrt": ["onnxruntime-gpu[cuda,cudnn]>=1.32", "tensorrt-cu13>=10.13,<11"],
         "export": requirements("export"),
         "simulation": requirements("export") + requirements("simulation"),
         "train": requirements("export") + requirements("simulation") + requirements("train"),

@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -42,7 +42,7 @@ def on_best_device(device: str, start: Callable[[str], T], among: Iterable[str] 
 
 def engine_folder(graph: Path) -> Path:
     """Give the folder of a graph's TensorRT engines. TensorRT's own cache key leaves out the weights."""
-    digest = hashlib.sha256(graph.read_bytes() + onnxruntime.__version__.encode())
+    digest = hashlib.sha256(graph.read_bytes() + f"{onnxruntime.__version__}, no TF32".encode())
     for gpu in (*Path("/proc/driver/nvidia/gpus").glob("*/information"), *Path("/proc/device-tree").glob("model")):
         digest.update(gpu.read_bytes().splitlines()[0])
     return cache_folder() / "engines" / digest.hexdigest()[:16]
@@ -62,6 +62,13 @@ def _load_gpu_libraries() -> None:
             onnxruntime.preload_dlls()
 
 
+def _load_tensorrt() -> None:
+    """Its wheel loads its libraries on import. A system's own, as on a Jetson, need no help."""
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # TensorRT does not heed the CUDA provider's `use_tf32`.
+    with suppress(ImportError):
+        import tensorrt_libs  # noqa: F401
+
+
 def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = False) -> Session:
     if PROVIDERS[device] not in onnxruntime.get_available_providers():
         raise DeviceError(
@@ -79,9 +86,11 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
         _load_gpu_libraries()
         providers.insert(0, (PROVIDERS["cuda"], {"use_tf32": 0}))
     if device == "tensorrt":
+        _load_tensorrt()
         folder = engine_folder(graph)
         folder.mkdir(parents=True, exist_ok=True)
         engine = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder), "trt_fp16_enable": half}
+        engine["trt_layer_norm_fp32_fallback"] = half  # A norm's squares overflow 16 bits.
         providers.insert(0, (PROVIDERS[device], engine))
     try:
         session = onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=0)
@@ -97,11 +106,6 @@ def open_session(graph: Path, device: str, *, threads: int = 0, half: bool = Fal
     return session
 
 
-def working_device(device: str, graph: Path) -> str:
-    """Find the device that `device` means on this machine, by trying a small graph."""
-
-    def start(name: str) -> str:
-        open_session(graph, name)
-        return name
-
-    return on_best_device(device, start)
+def check_device(device: str, graph: Path) -> None:
+    """Raise DeviceError unless a small graph starts on the device, before any time is spent on a large one."""
+    open_session(graph, device)

@@ -5,7 +5,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cascade_cp_ros.errors import ModelError
-from cascade_cp_ros.model.devices import on_best_device, working_device
+from cascade_cp_ros.model.devices import check_device, on_best_device
 from cascade_cp_ros.model.folder import Deployment, Model
 from cascade_cp_ros.model.shipped import INT8_UPSTREAM, SHIPPED, default_folder, is_shipped
 from cascade_cp_ros.model.tables import CascadeTables, ModuleTables
@@ -16,7 +16,7 @@ def default_model(device: str) -> Model:
     folder = default_folder()
     if folder.exists() and device in (model := Model.open(folder)).precisions:
         return model
-    working_device(device, SHIPPED / "head.onnx")
+    check_device(device, SHIPPED / "head.onnx")
     try:
         from cascade_cp_ros.offline.export import export
     except ImportError as error:

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from cascade_cp_ros.errors import CascadeError, ModelError
 from cascade_cp_ros.model.backbone import IMAGE_SIZE, load_backbone
-from cascade_cp_ros.model.devices import SUITED_PRECISION, working_device
+from cascade_cp_ros.model.devices import SUITED_PRECISION, check_device, on_best_device
 from cascade_cp_ros.model.dinov2 import build_encoder, has_neck
 from cascade_cp_ros.model.folder import PROBE_TOLERANCE, Deployment, Model
 from cascade_cp_ros.model.shipped import INT8_ENCODER, INT8_UPSTREAM
@@ -115,26 +115,33 @@ def export(
     table, if either has one that fits these graphs and this machine's arithmetic; if not, it is measured here. A
     user's own `reference` or `head` gives a folder that still needs its downstream table.
     """
-    with new_model(folder, base, overwrite=overwrite) as draft:
-        if base is None:
+
+    def build(device: str) -> Model:
+        check_device(device, weights / "head.onnx")
+        with new_model(folder, base, overwrite=overwrite) as draft:
+            if base is None:
+                draft.set_graphs(
+                    reference=None if reference else built_in_encoder(weights, "fp32"),
+                    head=(weights / "head.onnx").read_bytes(),
+                    uncertainty=(weights / "uncertainty.onnx").read_bytes(),
+                )
             draft.set_graphs(
-                reference=None if reference else built_in_encoder(weights, "fp32"),
-                head=(weights / "head.onnx").read_bytes(),
-                uncertainty=(weights / "uncertainty.onnx").read_bytes(),
+                reference=_read_graph(reference) if reference else None, head=_read_graph(head) if head else None
             )
-        draft.set_graphs(
-            reference=_read_graph(reference) if reference else None, head=_read_graph(head) if head else None
-        )
-        device = working_device(device, draft.model.head_path)
-        if base is None and reference is None and head is None:
-            _adopt_downstream(draft, weights)
-        if encoder is None:
-            draft.set_encoder(device, *_deployed_encoder(draft.model, weights, device, precision, keep=not reference))
-        else:
-            draft.set_encoder(device, precision or "own", _read_graph(encoder))
-        deployment = draft.model.deploy(device)
-        if not _has_upstream(deployment):
-            _adopt_upstream(draft, deployment, weights)
-        if not _has_upstream(deployment):
-            draft.set_tables("upstream", device, measure_upstream(deployment, shipped_samples()))
-    return Model.open(folder)
+            if base is None and reference is None and head is None:
+                _adopt_downstream(draft, weights)
+            if encoder is None:
+                draft.set_encoder(
+                    device, *_deployed_encoder(draft.model, weights, device, precision, keep=not reference)
+                )
+            else:
+                draft.set_encoder(device, precision or "own", _read_graph(encoder))
+            deployment = draft.model.deploy(device)
+            if not _has_upstream(deployment):
+                _adopt_upstream(draft, deployment, weights)
+            if not _has_upstream(deployment):
+                draft.set_tables("upstream", device, measure_upstream(deployment, shipped_samples()))
+        return Model.open(folder)
+
+    # An engine may fail to build only when it meets the encoder, so each device gets the whole attempt.
+    return on_best_device(device, build)

@@ -9,8 +9,10 @@ import pytest
 from cascade_cp_ros.errors import DeviceError, ModelError, StorageError
 from cascade_cp_ros.model.devices import engine_folder
 from cascade_cp_ros.model.folder import Model
+from cascade_cp_ros.model.shipped import SHIPPED
 from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.model.writing import ModelDraft
+from cascade_cp_ros.offline import export
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 
@@ -67,3 +69,11 @@ def test_a_named_gpu_is_refused_and_auto_falls_back(model_copy, device):
     draft = ModelDraft(model_copy.with_name("both"), Model.open(model_copy))
     draft.set_encoder(device, "fp32", (model_copy / "reference.onnx").read_bytes())
     assert deploy(draft.model.folder, "auto").networks.device == deploy(None, "auto").networks.device == "cpu"
+
+
+def test_export_goes_on_to_the_next_device_if_one_fails_only_on_the_encoder(deployment, tmp_path, monkeypatch):
+    """With the first check gone, each GPU here fails as late as an engine that cannot be built."""
+    monkeypatch.setattr(export, "check_device", lambda *_: None)
+    made = export.export(tmp_path / "new", SHIPPED, base=deployment.model)
+    assert made.deploy().checked_tables()
+    assert [path.name for path in tmp_path.iterdir()] == ["new"]
