@@ -37,12 +37,12 @@ def teach(
     from cascade_cp_ros.offline.recordings.frames import ReadOptions
     from cascade_cp_ros.offline.recordings.sources import open_recording
     from cascade_cp_ros.offline.teaching import map_of
-    from cascade_cp_ros.perception.keyframes import MAP_FILE
+    from cascade_cp_ros.perception.keyframes import MAP_FILE, is_map
 
     check_output(output, MAP_FILE, inputs=[data, model], overwrite=overwrite)
     reading = ReadOptions(topic=topic, rate=rate, poses=True, pose_topic=pose_topic, pose_frame=pose_frame)
     recording = open_recording(data, reading)
-    deployment = deploy(model, device.value)
+    deployment = deploy(model, device.value, threads=0 if is_map(data) else 1)
     keyframes = map_of(recording, deployment, every=every, overlap=overlap)
     keyframes.save(output, overwrite=overwrite)
     print(f"Wrote {len(keyframes)} keyframes from {len(recording)} frames to {output}, with the {deployment}")

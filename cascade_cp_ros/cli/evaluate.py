@@ -58,7 +58,7 @@ def evaluate(
     check_output(output, report.REPORT_FILE, inputs=[*data, taught, model], overwrite=overwrite)
     reading = options.labelled(topic, (depth_topic, depth_scale), (pose_topic, pose_frame, pose_delay), intrinsics)
     recordings = [open_recording(path, reading) for path in data]
-    deployment, rate = deploy(model, device.value), FALSE_ALARM_RATE if detect_unfamiliar else None
+    deployment, rate = deploy(model, device.value, threads=1), FALSE_ALARM_RATE if detect_unfamiliar else None
     tables = deployment.checked_tables()
     if taught is None:
         scenes = [

@@ -25,12 +25,12 @@ SPACINGS = (2, 5, 10)
 """Distinct views from one keyframe to the next, for a drive that is its own map. Users' maps differ, so these mix."""
 OFF_ROUTE_EVERY = 10
 """One view in so many of such a drive gets a map of its other half, as a robot that has strayed would."""
-LEG = 1000
+LEG = 300
 """Views held in memory at once. Each leg of a long drive gets maps of its own."""
 MIN_STRETCHES = 3
 MIN_OVERLAP = 0.25
-_RUN_UP = 10
-"""Views that the localiser is given before one that is measured."""
+_RUN_UP = 5
+"""Views that the localiser is given before one that is measured. It finds its place within four."""
 
 
 class TableBuilder:
@@ -65,6 +65,7 @@ class TableBuilder:
             self._queries[name] += self._second_drive(leg, drive) if drive else self._own_views(leg)
             surfaces = [view.surface for view in leg[::3] if view.surface is not None]
             self._agreements += [a.agreement(b) for a, b in pairwise(surfaces)]
+            del leg, surfaces  # Or they would stay while the next are read.
 
     def tables(self, source: str, *, user_data: bool) -> ModuleTables:
         measured = [query for queries in self._queries.values() for query in queries]

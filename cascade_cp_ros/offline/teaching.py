@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from cascade_cp_ros.arrays import Pixels
 from cascade_cp_ros.errors import DataError, ImageError
 from cascade_cp_ros.model.folder import Deployment
+from cascade_cp_ros.model.networks import Encoded
+from cascade_cp_ros.offline.ahead import ahead
 from cascade_cp_ros.offline.labels import MAX_WIDTH, NEEDS, Surface, check_agreement
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
 from cascade_cp_ros.perception.images import decode
@@ -37,11 +40,18 @@ def teach(
     """Make keyframes of frames 0, `every`, 2 `every`... With `overlap`, only of those that show something new."""
     route = TaughtRoute(KeyframeMap(deployment.encoder_fingerprint))
     teacher, frame = Teacher(deployment, route.keyframes, overlap), None
-    for index, frame in enumerate(frames):
+
+    def encode(numbered: tuple[int, Frame]) -> tuple[Pixels, Encoded] | None:
+        if numbered[0] % every:
+            return None
+        pixels = decode(numbered[1].image, deployment.networks.size)
+        return pixels, deployment.networks.encode(pixels)
+
+    for (_, frame), encoding in ahead(encode, enumerate(frames), deployment.networks.device):
         try:
-            if index % every:
+            if (seen := encoding.result()) is None:
                 teacher.pass_by(frame.stamp, frame.pose)
-            elif teacher.offer(frame.stamp, frame.image, decode(frame.image, deployment.networks.size), frame.pose):
+            elif teacher.offer(frame.stamp, frame.image, seen[0], frame.pose, seen[1]):
                 route.surfaces.append(Surface.of(frame, label_width))
         except ImageError as error:
             teacher.pass_by(frame.stamp, frame.pose)

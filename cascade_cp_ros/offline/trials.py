@@ -13,6 +13,7 @@ from cascade_cp_ros.errors import DataError
 from cascade_cp_ros.model.folder import Deployment
 from cascade_cp_ros.offline.labels import NEEDS, Surface, check_agreement, check_same_world, overlap, shift
 from cascade_cp_ros.offline.recordings.frames import Frame, Recording
+from cascade_cp_ros.offline.replaying import perceive_all
 from cascade_cp_ros.offline.teaching import TaughtRoute, teach
 from cascade_cp_ros.perception.images import CompressedImage
 from cascade_cp_ros.perception.keyframes import KeyframeMap
@@ -56,8 +57,7 @@ def run_drive(pipeline: Pipeline, taught: TaughtRoute, name: str, frames: Iterab
     The poses are the labels, so the pipeline gets no odometry from them.
     """
     scene, stretches, agreements = Scene(name, taught.keyframes, [], []), Stretches[Surface](), []
-    for frame in frames:
-        overlaps = pipeline.perceive(frame.stamp, frame.image)
+    for frame, overlaps in perceive_all(pipeline, frames, odometry=False):
         scene.drive.append((frame.stamp, overlaps))
         if pipeline.latest is None or (surface := Surface.of(frame)) is None:
             continue

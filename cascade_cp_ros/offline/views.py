@@ -21,6 +21,8 @@ from cascade_cp_ros.settings import FALSE_ALARM_RATE
 SAME_VIEW = 0.95
 """A frame that shares this much with the last view adds nothing."""
 VIEWS_A_STRETCH = 3
+_LONGEST_WAIT = 8
+"""Frames after a view that are passed over unseen."""
 _SAME_PIXELS = 3.0
 """Grey levels of mean change below which a frame is not worth encoding: sensor noise."""
 
@@ -56,8 +58,11 @@ class Thinner:
     def thin(self, frames: Iterable[Frame]) -> Iterator[View]:
         """Give the distinct views of one drive, which begins a stretch of its own."""
         self.stretches.first = last = None
+        since = wait = 0
         for frame in frames:
-            self.frames += 1
+            self.frames, since = self.frames + 1, since + 1
+            if since < wait:
+                continue
             try:
                 view = self._view(frame, last)
             except ImageError:
@@ -66,6 +71,8 @@ class Thinner:
             if view is not None:
                 self.views, last = self.views + 1, view
                 self.flagged += view.flagged
+                # The next view will take about as many frames to come as this one did.
+                since, wait = 0, min(_LONGEST_WAIT, 3 * since // 4)
                 yield view
 
     def _view(self, frame: Frame, last: View | None) -> View | None:

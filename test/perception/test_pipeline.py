@@ -115,3 +115,13 @@ def test_the_best_matchs_table_knows_frames_that_are_off_the_route(tables):
 def test_wide_and_portrait_cameras(deployment, shape):
     scene = run_scene(deployment, render_room("test", 3, frames=30, pace=0.08, shape=shape), every=4, pairs=1)
     assert np.mean([abs(trial.overlaps.prediction.point - trial.truth) for trial in scene.trials]) < 0.08
+
+
+def test_the_number_of_threads_changes_no_estimate(deployment, frames):
+    def estimates(threads):
+        networks = deployment.model.deploy("cpu", threads).networks
+        views = [networks.encode(decode(frame.image, networks.size)) for frame in frames[:14:2]]
+        return networks.estimate(views[3], networks.batch(np.array([view.features for view in views])))
+
+    for one, three in zip(estimates(1), estimates(3), strict=True):
+        assert np.allclose(one, three, atol=1e-4)
