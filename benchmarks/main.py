@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 USUAL = ("cascade", "accuracy", "latency", "commands")
-ON_REQUEST = ("shift", "scheduling", "repeat", "soak", "gpu")
+ON_REQUEST = ("shift", "scheduling", "repeat", "scale", "soak", "gpu")
 
 
 def cell(value):

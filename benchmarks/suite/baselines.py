@@ -1,23 +1,25 @@
-"""Two classical ways to estimate overlap, each with MAPIE's fixed and adaptive intervals."""
+"""Classical ways to estimate overlap, and to put intervals on it. Each loads only the libraries that it needs."""
 
 import cv2
 import numpy as np
-import torch
-from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
-from sklearn.ensemble import HistGradientBoostingRegressor
-from transformers import Dinov2Model
 
 from cascade_cp_ros.model import dinov2
-from cascade_cp_ros.model.backbone import BACKBONE, IMAGE_SIZE
-from cascade_cp_ros.perception.images import decode
+from cascade_cp_ros.model.backbone import IMAGE_SIZE
+from cascade_cp_ros.model.devices import usable_cores
+from cascade_cp_ros.perception.images import RawImage, decode
 
 
 class Orb:
     name = "ORB + RANSAC"
 
+    def __init__(self):
+        self._detector = cv2.ORB_create(1000, fastThreshold=10)
+
     def describe(self, image):
-        grey = cv2.cvtColor(decode(image, (640, 480)), cv2.COLOR_RGB2GRAY)
-        points, descriptors = cv2.ORB_create(1000, fastThreshold=10).detectAndCompute(grey, None)
+        return self.describe_pixels(decode(image, (640, 480)))
+
+    def describe_pixels(self, rgb):
+        points, descriptors = self._detector.detectAndCompute(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), None)
         return np.array([point.pt for point in points], np.float32), descriptors
 
     def compare(self, a, b):
@@ -43,21 +45,63 @@ class Orb:
         return evidence
 
 
+def normalised(rgb):
+    """Give DINOv2's input."""
+    small = decode(RawImage(rgb.ravel(), *rgb.shape[1::-1], rgb.strides[0], "rgb8"), IMAGE_SIZE)
+    return np.ascontiguousarray(((small / np.float32(255) - dinov2.PIXEL_MEAN) / dinov2.PIXEL_STD).transpose(2, 0, 1))[
+        None
+    ]
+
+
 class Cosine:
     name = "global cosine"
 
     def __init__(self):
-        self.model = Dinov2Model.from_pretrained(BACKBONE).eval()
+        from suite.torch_model import GlobalFeatures
+
+        self._model = GlobalFeatures().eval()
 
     def describe(self, image):
-        """The class token and the mean patch token of the whole of DINOv2-small."""
-        pixels = (decode(image, IMAGE_SIZE) / np.float32(255) - dinov2.PIXEL_MEAN) / dinov2.PIXEL_STD
+        return self.describe_pixels(decode(image, IMAGE_SIZE))
+
+    def describe_pixels(self, rgb):
+        import torch
+
         with torch.inference_mode():
-            tokens = self.model(torch.from_numpy(pixels).permute(2, 0, 1)[None]).last_hidden_state[0]
-        return torch.nn.functional.normalize(torch.stack([tokens[0], tokens[1:].mean(0)])).numpy()
+            return self._model(torch.from_numpy(normalised(rgb))).numpy()
 
     def compare(self, a, b):
         return (a * b).sum(axis=1)
+
+
+class QuantisedCosine(Cosine):
+    name = "global cosine, INT8"
+
+    def __init__(self, graph):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = usable_cores()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def describe_pixels(self, rgb):
+        return self._session.run(None, {"image": normalised(rgb)})[0]
+
+
+class Crepes:
+    """Mondrian intervals, with one category for each fifth of the scale."""
+
+    EDGES = np.linspace(0.2, 0.8, 4)
+
+    def __init__(self, estimates, truths):
+        from crepes import ConformalRegressor
+
+        self._regressor = ConformalRegressor().fit(truths - estimates, bins=np.digitize(estimates, self.EDGES))
+
+    def __call__(self, overlaps):
+        bins = np.digitize(overlaps, self.EDGES)
+        return self._regressor.predict_int(overlaps, bins=bins, confidence=0.9, y_min=0, y_max=1)
 
 
 def published_pairs(baseline, scene, taught, repeated):
@@ -74,6 +118,9 @@ def published_pairs(baseline, scene, taught, repeated):
 
 def conformalised(fit, calibration, coverage):
     """Gradient-boosted quantiles from the `fit` rows, conformalised on the others in both ways."""
+    from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     tail = (1 - coverage) / 2
     quantiles = [
         HistGradientBoostingRegressor(loss="quantile", quantile=level, max_leaf_nodes=8, random_state=0).fit(

@@ -1,5 +1,7 @@
 """A camera process for the benchmarks. Its messages are built beforehand, stamped as they leave, and numbered.
 
+Odometry goes out between the frames, at the same rate.
+
 python camera.py FRAMES.npy TOPIC RATE COUNT BAD_EVERY
 """
 
@@ -8,6 +10,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
 from cascade_cp_ros.nodes.player import Player, image_message
@@ -24,6 +27,8 @@ def main(path, topic, rate, count, bad_every):
     with ros([], camera=True):
         node = Node("camera")
         player = Player(node, topic, images[0])
+        wheels, odometry = node.create_publisher(Odometry, topic.replace("/image", "/odom"), 5), Odometry()
+        odometry.header.frame_id = "odom"
         player.wait_for_subscriber(120)
         start = time.monotonic() + 0.7
         for index in range(count):
@@ -32,6 +37,9 @@ def main(path, topic, rate, count, bad_every):
             message = bad[index // bad_every % len(bad)] if spoilt else good[index % len(good)]
             message.header.stamp, message.header.frame_id = node.get_clock().now().to_msg(), str(index)
             player.publisher.publish(message)
+            time.sleep(max(0, start + (index + 0.75) / rate - time.monotonic()))
+            odometry.header.stamp, odometry.pose.pose.position.x = node.get_clock().now().to_msg(), 0.03 * index
+            wheels.publish(odometry)
         time.sleep(0.6)
 
 

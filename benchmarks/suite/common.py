@@ -12,8 +12,6 @@ import numpy as np
 
 from cascade_cp_ros.offline.recordings.frames import ReadOptions
 from cascade_cp_ros.offline.recordings.sources import open_recording
-from cascade_cp_ros.simulation.rooms import render_room
-from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
 
 DATA = Path(os.environ.get("CASCADE_CP_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
 DESK = ("tum_fr1_desk", "tum_fr1_xyz")
@@ -41,12 +39,16 @@ def tables_without(deployment, name):
 
 @cache
 def assets():
-    """Those for training rooms, and those held out for all others."""
+    """Those for training rooms, and those held out for all others. The renderer has no build for Linux on Arm."""
+    from cascade_cp_ros.simulation.rooms.assets import Assets, load_assets
+
     return load_assets(DATA / "panoramas", DATA / "furniture") if (DATA / "panoramas").exists() else 2 * [Assets()]
 
 
 def room(purpose, seed, **options):
     """Rendered once, and kept in memory."""
+    from cascade_cp_ros.simulation.rooms import render_room
+
     recording = render_room(purpose, seed, assets=assets()[1], **options)
     return replace(recording, read=list(recording).__iter__)
 

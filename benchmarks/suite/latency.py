@@ -1,4 +1,4 @@
-"""From a camera process's publish to a subscriber's receipt of the interval, beside two peers."""
+"""From a camera process's publish to a subscriber's receipt of the interval, beside three peers and release 0.1.0."""
 
 import tempfile
 from dataclasses import replace
@@ -13,12 +13,15 @@ from cascade_cp_ros.nodes.sandbox import sandbox
 from cascade_cp_ros.offline.default_model import deploy
 from cascade_cp_ros.perception.results import Overlaps, Status
 from cascade_cp_ros.progress import progress
-from suite import peers
+from suite import peer_files, release
+from suite.baselines import Crepes
 from suite.common import bare_milliseconds, median_seconds
 from suite.stage import Stage, System
 
 ROUNDS, SECONDS, IDLE_SECONDS = 4, 5, 10
-RATES = {"ours": 30, "ours_10000": 30, "stock_onnx": 10, "torch": 6}
+KEYFRAMES, SHARED_RATE, FULL_RATE = 1000, 8, 30
+"""Every peer can hold the shared rate."""
+PEERS = ("tuned_dinov2", "orb", "torch")
 
 
 def interval_costs(deployment):
@@ -38,62 +41,83 @@ def interval_costs(deployment):
                 for module in (shipped.upstream, shipped.downstream)
             )
         )
-        maker, crepes = IntervalMaker(tables), peers.crepes_intervals(estimates, truths)
+        maker, crepes = IntervalMaker(tables), Crepes(estimates, truths)
         ratios[size] = median_seconds(lambda: maker.bound(overlaps), 300) / median_seconds(lambda: crepes(point), 300)  # noqa: B023
     return {f"interval_time_vs_crepes_{size}": ratio for size, ratio in ratios.items()}
 
 
-def run():
-    deployment = deploy(None)
-    with tempfile.TemporaryDirectory() as folder, sandbox() as box:
-        stage = Stage(Path(folder), deployment)
-        peers.prepare(stage.folder, stage.keyframes(1000))
-        systems = {name: System(box, stage, name) for name in RATES}
-        systems["ours"].ours(1000)
-        systems["ours_10000"].ours(10_000)
-        systems["stock_onnx"].peer("onnx")
-        systems["torch"].peer("torch")
-        for name, system in progress(systems.items(), "Warming up"):
-            system.feed(RATES[name], RATES[name])
-
-        # The systems take turns, so that a change in the machine's speed falls on all alike.
-        answers, cpu, bare = {name: [] for name in systems}, dict.fromkeys(systems, 0.0), []
-        for _ in progress(range(ROUNDS), "Measuring"):
-            for name, system in systems.items():
-                before = system.cpu_seconds().sum()
-                # Each turn's first second is not timed: it wakes a system that has stood idle.
-                heard = system.feed(RATES[name], (1 + SECONDS) * RATES[name])
-                answers[name].append(heard[heard[:, 3] >= RATES[name]])
-                cpu[name] += (system.cpu_seconds().sum() - before) / len(heard) / ROUNDS
-            bare += bare_milliseconds(deployment.networks, 60)
-        memory = {name: system.megabytes() for name, system in systems.items()}
-        before = systems["ours"].cpu_seconds()
-        box.spin(IDLE_SECONDS)
-        idle = (systems["ours"].cpu_seconds() - before) / IDLE_SECONDS
-
-    rows = {}
-    for name, rounds in answers.items():
-        latencies = np.concatenate(rounds)[:, 1]
-        rows[name] = {
+def take_turns(systems, rates, networks):
+    """Give a row for each (system, rate), and the bare networks' time. Turns even out the machine's own drift."""
+    answers, cpu, bare = {key: [] for key in rates}, dict.fromkeys(rates, 0.0), []
+    for system in progress(systems.values(), "Warming up"):
+        system.feed(SHARED_RATE, SHARED_RATE)
+    for _ in progress(range(ROUNDS), "Measuring"):
+        for name, rate in rates:
+            before = systems[name].cpu_seconds().sum()
+            # Each turn's first second is not timed: it wakes a system that has stood idle.
+            heard = systems[name].feed(rate, (1 + SECONDS) * rate)
+            answers[name, rate] += heard[heard[:, 3] >= rate, 1].tolist()
+            cpu[name, rate] += (systems[name].cpu_seconds().sum() - before) / len(heard) / ROUNDS
+        bare += bare_milliseconds(networks, 60)
+    rows = {
+        (name, rate): {
             "system": name,
-            "camera_hz": RATES[name],
-            "dropped": ROUNDS * SECONDS * RATES[name] - len(latencies),
+            "camera_hz": rate,
+            "dropped": ROUNDS * SECONDS * rate - len(latencies),
             "median_ms": float(np.median(latencies)),
             "p99_ms": float(np.percentile(latencies, 99)),
-            "cpu_ms_a_frame": float(1000 * cpu[name]),
-            "resident_mb": round(sum(memory[name].values())),
+            "cpu_ms_a_frame": float(1000 * cpu[name, rate]),
+            "resident_mb": round(sum(systems[name].megabytes().values())),
         }
-    ours = rows["ours"]["median_ms"]
+        for (name, rate), latencies in answers.items()
+    }
+    return rows, float(np.median(bare))
+
+
+def beside_peers(stage):
+    errors = peer_files.prepare(stage, KEYFRAMES)
+    with sandbox() as box:
+        systems = {"ours": System(box, stage, "ours").ours(KEYFRAMES, "governor")}
+        systems |= {name: System(box, stage, name).peer(name) for name in PEERS}
+        rows, _ = take_turns(systems, [(name, SHARED_RATE) for name in systems], stage.deployment.networks)
+    error = {name: float(np.mean(list(each.values()))) for name, each in errors.items()}
+    ours = rows["ours", SHARED_RATE]["median_ms"]
     return {
-        "deployment": str(deployment),
+        "peers": [row | {"error": error.get(name, "as ours")} for (name, _), row in rows.items()],
+        "error_by_place": [{"system": name, **each} for name, each in errors.items()],
+        **{f"speedup_vs_{name}": rows[name, SHARED_RATE]["median_ms"] / ours for name in PEERS},
+        **{f"error_over_{name}": error["ours"] / error[name] for name in PEERS if name in error},
+    }
+
+
+def at_full_rate(stage):
+    with sandbox() as box:
+        systems = {
+            "ours": System(box, stage, "ours").ours(KEYFRAMES, "governor"),
+            "ours_following": System(box, stage, "following").ours(KEYFRAMES, "governor", "follower"),
+            "ours_10000": System(box, stage, "large").ours(10_000, "governor"),
+        }
+        if release.available():
+            systems["0.1.0"] = System(box, stage, "released").released(KEYFRAMES)
+        rows, bare = take_turns(systems, [(name, FULL_RATE) for name in systems], stage.deployment.networks)
+        rows, before = {name: row for (name, _), row in rows.items()}, systems["ours"].cpu_seconds()
+        box.spin(IDLE_SECONDS)
+        idle = (systems["ours"].cpu_seconds() - before) / IDLE_SECONDS
+    ours, released = rows["ours"], rows.get("0.1.0")
+    return {
         "latency": list(rows.values()),
-        "bare_encoder_and_head_ms": float(np.median(bare)),
-        "speedup_vs_torch": rows["torch"]["median_ms"] / ours,
-        "speedup_vs_stock_onnx": rows["stock_onnx"]["median_ms"] / ours,
-        "overhead_ratio": ours / float(np.median(bare)),
-        "delivered_hz": sum(map(len, answers["ours"])) / (ROUNDS * SECONDS),
-        "dropped_frames": rows["ours"]["dropped"],
-        "latency_10000_over_1000": rows["ours_10000"]["median_ms"] / ours,
-        "perception_mb_at_10000": round(memory["ours_10000"]["perception"]),
+        "bare_encoder_and_head_ms": bare,
+        "overhead_ratio": ours["median_ms"] / bare,
+        "delivered_hz": FULL_RATE - ours["dropped"] / (ROUNDS * SECONDS),
+        "dropped_frames": ours["dropped"],
+        "all_nodes_mb": rows["ours_following"]["resident_mb"],
+        "latency_10000_over_1000": rows["ours_10000"]["median_ms"] / ours["median_ms"],
         "idle_percent_of_a_core": float(100 * idle.max()),
-    } | interval_costs(deployment)
+    } | ({"cpu_over_0.1.0": ours["cpu_ms_a_frame"] / released["cpu_ms_a_frame"]} if released else {})
+
+
+def run():
+    deployment = deploy(None)
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Stage(Path(folder), deployment)
+        return {"deployment": str(deployment)} | beside_peers(stage) | at_full_rate(stage) | interval_costs(deployment)

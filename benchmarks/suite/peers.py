@@ -1,156 +1,86 @@
-"""The peers: the shipped architecture, unquantised, as one plain node on eager PyTorch or stock ONNX Runtime.
+"""What a user would build instead, each as one plain node. `peer_files.py` writes what they read.
 
-python peers.py torch|onnx FOLDER --ros-args ...
+python peers.py tuned_dinov2|orb|torch FOLDER --ros-args ...
 """
 
+import pickle
 import sys
 from pathlib import Path
 
-import cv2
 import numpy as np
 import rclpy
-from builtin_interfaces.msg import Time
 from sensor_msgs.msg import Image
 
-from cascade_cp_ros.model import dinov2
-from cascade_cp_ros.model.backbone import BACKBONE, COLUMNS, IMAGE_SIZE, ROWS, TAPS, WIDTH
 from cascade_cp_ros.model.folder import SHORTLIST
-from cascade_cp_ros.model.shipped import SHIPPED
-from cascade_cp_ros.model.tables import ModuleTables
 from cascade_cp_ros.msg import OverlapInterval, OverlapIntervalArray
+from cascade_cp_ros.settings import PAIRS
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from suite.baselines import Orb, QuantisedCosine, normalised
 
 
-def load(module, name):
+def _best(overlaps):
+    return np.argsort(-overlaps)[:PAIRS]
+
+
+def tuned_dinov2(folder, stored):
+    model = QuantisedCosine(folder / "dinov2.onnx")
+
+    def perceive(rgb, _number):
+        cosines = np.einsum("kij,ij->ki", stored["keyframes"], model.describe_pixels(rgb))
+        best = _best(cosines.sum(axis=1))
+        overlaps = stored["estimator"].predict(cosines[best])
+        return best, overlaps, stored["intervals"](overlaps)
+
+    return perceive
+
+
+def orb(_folder, stored):
+    """It is given this package's shortlist for each frame, for nothing."""
+    model = Orb()
+
+    def perceive(rgb, number):
+        query, shortlist = model.describe_pixels(rgb), stored["shortlists"][number % len(stored["shortlists"])]
+        evidence = np.array([model.compare(query, stored["keyframes"][index]) for index in shortlist])
+        overlaps, bounds = stored["regressor"].predict_interval(evidence)
+        best = _best(overlaps)
+        return shortlist[best], overlaps[best], bounds[best, :, 0]
+
+    return perceive
+
+
+def torch(_folder, stored):
     import torch
 
-    module.load_state_dict({key: torch.tensor(array).float() for key, array in np.load(SHIPPED / name).items()})
-    return module.eval()
+    from suite.torch_model import load_networks
 
-
-def torch_encoder():
-    import torch
-    from transformers import Dinov2Model
-
-    from cascade_cp_ros.training.neck import Neck
-
-    class Encoder(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            backbone = Dinov2Model.from_pretrained(BACKBONE)
-            self.embeddings, self.blocks = backbone.embeddings, backbone.encoder.layer[: max(TAPS)]
-            self.neck = load(Neck(), "neck.npz")
-            tokens = torch.zeros(1, 1 + ROWS * COLUMNS, WIDTH)
-            positions = self.embeddings.interpolate_pos_encoding(tokens, *IMAGE_SIZE[::-1]).detach()
-            self.embeddings.interpolate_pos_encoding = lambda *_: positions
-
-        def forward(self, image):
-            x, taps = self.embeddings(image), []
-            for depth, block in enumerate(self.blocks, 1):
-                x = block(x)
-                if depth in TAPS:
-                    taps.append(torch.layer_norm(x[:, 1:], [WIDTH], eps=1e-6))
-            features = self.neck.features(torch.cat(taps, 2))
-            return features, self.neck.descriptor(features)
-
-    return Encoder().eval()
-
-
-def preprocess(rgb):
-    small = cv2.resize(rgb, IMAGE_SIZE, interpolation=cv2.INTER_AREA)
-    return np.ascontiguousarray(((small / np.float32(255) - dinov2.PIXEL_MEAN) / dinov2.PIXEL_STD).transpose(2, 0, 1))[
-        None
-    ]
-
-
-def prepare(folder, keyframes):
-    """Write the files that the peers read: their own export of the encoder, and the same keyframes."""
-    import torch
-
-    example = torch.from_numpy(preprocess(np.zeros((480, 640, 3), np.uint8)))
-    torch.onnx.export(torch_encoder(), (example,), folder / "peer.onnx", input_names=["image"], verbose=False)
-    np.savez(
-        folder / "peer.npz",
-        features=[each.features for each in keyframes],
-        descriptors=[each.descriptor for each in keyframes],
-    )
-
-
-def calibration_pairs():
-    ranks = ModuleTables.load(SHIPPED / "downstream.npz").by_match_rank[:5]
-    return np.concatenate([(table.predicted.point, table.target.point) for table in ranks], axis=1)
-
-
-def crepes_intervals(estimates, truths):
-    """Mondrian, with one category for each fifth of the scale."""
-    from crepes import ConformalRegressor
-
-    edges = np.linspace(0.2, 0.8, 4)
-    regressor = ConformalRegressor().fit(truths - estimates, bins=np.digitize(estimates, edges))
-    return lambda overlaps: regressor.predict_int(
-        overlaps, bins=np.digitize(overlaps, edges), confidence=0.9, y_min=0, y_max=1
-    )
-
-
-def on_torch(_folder):
-    import torch
-    from mapie.regression import SplitConformalRegressor
-    from sklearn.linear_model import LinearRegression
-
-    from cascade_cp_ros.training.head import Head
-
-    torch.set_grad_enabled(False)
-    encoder, head, (estimates, truths) = torch_encoder(), load(Head(), "head.npz"), calibration_pairs()
-    mapie = SplitConformalRegressor(
-        LinearRegression().fit(estimates[:, None], estimates), confidence_level=0.9, prefit=True
-    )
-    mapie.conformalize(estimates[:, None], truths)
+    encoder, head = load_networks()
 
     @torch.inference_mode()
-    def encode(image):
-        return [part.numpy() for part in encoder(torch.from_numpy(image))]
+    def perceive(rgb, _number):
+        features, descriptor = encoder(torch.from_numpy(normalised(rgb)))
+        nearness = np.einsum("ij,j->i", stored["descriptors"], descriptor[0].numpy())
+        shortlist = np.argpartition(-nearness, SHORTLIST)[:SHORTLIST]
+        overlaps = head(features, torch.from_numpy(stored["features"][shortlist]))[0].numpy()
+        best = _best(overlaps)
+        return shortlist[best], overlaps[best], stored["regressor"].predict_interval(overlaps[best, None])[1][..., 0]
 
-    @torch.inference_mode()
-    def compare(query, keyframes):
-        return head(torch.from_numpy(query), torch.from_numpy(keyframes))[0].numpy()
-
-    return encode, compare, lambda overlaps: mapie.predict_interval(overlaps[:, None])[1][..., 0].clip(0, 1)
+    return perceive
 
 
-def on_onnx(folder):
-    from onnxruntime import InferenceSession
-
-    encoder, head = (
-        InferenceSession(path, providers=["CPUExecutionProvider"])
-        for path in (folder / "peer.onnx", SHIPPED / "head.onnx")
-    )
-    return (
-        lambda image: encoder.run(None, {"image": image}),
-        lambda query, keyframes: head.run(["overlap"], {"query": query, "keyframes": keyframes})[0],
-        crepes_intervals(*calibration_pairs()),
-    )
+PEERS = {peer.__name__: peer for peer in (tuned_dinov2, orb, torch)}
 
 
 def main(kind, folder):
-    encode, compare, intervals = {"torch": on_torch, "onnx": on_onnx}[kind](folder)
-    stored = dict(np.load(folder / "peer.npz"))
+    perceive = PEERS[kind](folder, pickle.loads((folder / f"{kind}.pickle").read_bytes()))
 
     def on_image(image):
-        features, descriptor = encode(
-            preprocess(np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3))
-        )
-        shortlist = np.argpartition(-(stored["descriptors"] @ descriptor[0]), SHORTLIST)[:SHORTLIST]
-        overlaps = compare(features, stored["features"][shortlist])
-        best = np.argsort(-overlaps)[:5]
+        rgb = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)
+        keyframes, overlaps, bounds = perceive(rgb, int(image.header.frame_id))
         message = OverlapIntervalArray(header=image.header, status=OverlapIntervalArray.OK, coverage=0.9, method=kind)
         message.intervals = [
-            OverlapInterval(
-                keyframe=int(shortlist[i]),
-                keyframe_stamp=Time(),
-                overlap=float(overlaps[i]),
-                lower=float(lower),
-                upper=float(upper),
-            )
-            for i, (lower, upper) in zip(best, intervals(overlaps[best]), strict=True)
+            OverlapInterval(keyframe=int(keyframe), overlap=float(overlap), lower=float(lower), upper=float(upper))
+            for keyframe, overlap, (lower, upper) in zip(keyframes, overlaps, bounds.clip(0, 1), strict=True)
         ]
         publisher.publish(message)
 

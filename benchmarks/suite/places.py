@@ -43,11 +43,11 @@ def real_places():
     }
 
 
-def cubicles():
-    """Six routes of about 25 m, through a building that is in no weight and no table."""
+def cubicles(count=6):
+    """Routes of about 25 m, through a building that is in no weight and no table."""
     world = DATA / "worlds" / CUBICLES
     trip = Trip(taught_frames=160, repeated_frames=120, pace=0.06, offset=OFFSET, pixels=320 * 240, shape=4 / 3)
-    seeds = range(6) if world.exists() else []
+    seeds = range(count) if world.exists() else []
     return [Route(*render_world(world, seed, trip)) for seed in progress(seeds, "Rendering cubicles")]
 
 

@@ -1,5 +1,6 @@
 """Frames, maps and nodes for the benchmarks that run on ROS."""
 
+import subprocess
 import sys
 import time
 from itertools import cycle, islice
@@ -12,33 +13,40 @@ from cascade_cp_ros.msg import OverlapIntervalArray
 from cascade_cp_ros.perception.images import decode
 from cascade_cp_ros.perception.keyframes import KeyframeMap
 from cascade_cp_ros.stamps import nanoseconds
+from suite import release
 from suite.common import room
 
 HERE = Path(__file__).parent
+SPACING = 0.1
+"""Metres between keyframes."""
 
 
 class Stage:
-    """A map's cost depends on its size alone, so large maps repeat 200 rendered views."""
+    """A map's cost depends on its size alone, so large maps repeat some rendered views, along a straight line."""
 
-    def __init__(self, folder, deployment):
+    def __init__(self, folder, deployment, drives=None):
+        """The camera shows the first of the `drives`. With none, they are rendered."""
         self.folder, self.deployment, networks = folder, deployment, deployment.networks
-        frames = [frame for seed in range(5) for frame in room("test", seed, frames=40, pace=0.1, shape=4 / 3)]
-        self.pictures = [decode(frame.image, networks.size) for frame in frames]
+        shown = drives[0] if drives else room("test", 0, frames=60, pace=0.03, shape=4 / 3)
+        drives = drives or [room("test", seed, frames=40, pace=0.1, shape=4 / 3) for seed in range(5)]
+        self.images = [frame.image for drive in drives for frame in drive]
+        self.pictures = [decode(image, networks.size) for image in self.images]
         self.views = [networks.encode(picture) for picture in self.pictures]
-        np.save(
-            folder / "frames.npy",
-            [decode(frame.image, (640, 480)) for frame in room("test", 0, frames=60, pace=0.03, shape=4 / 3)],
-        )
+        self.camera_frames = [decode(frame.image, (640, 480)) for frame in shown]
+        np.save(folder / "frames.npy", self.camera_frames)
 
     def keyframes(self, count):
         return list(islice(cycle(self.views), count))
 
     def map(self, count):
-        keyframes = KeyframeMap(self.deployment.encoder_fingerprint)
-        for stamp, view in enumerate(self.keyframes(count)):
-            keyframes.add(stamp, view, self.pictures[stamp % len(self.pictures)])
-        keyframes.save(self.folder / f"{count}.map", overwrite=True)
-        return self.folder / f"{count}.map"
+        path = self.folder / f"{count}.map"
+        if not path.exists():
+            keyframes = KeyframeMap(self.deployment.encoder_fingerprint, "odom")
+            for index, view in enumerate(self.keyframes(count)):
+                pose = np.eye(4) + SPACING * index * np.eye(4, k=3)
+                keyframes.add(index, view, self.pictures[index % len(self.pictures)], pose)
+            keyframes.save(path, overwrite=False)
+        return path
 
 
 class System:
@@ -59,10 +67,20 @@ class System:
         )
 
     def ours(self, keyframes, *others):
+        """As the launch file starts them."""
         self.processes["perception"] = self.box.start(
             "perception", self.namespace, map=self.stage.map(keyframes), device=self.stage.deployment.networks.device
         )
-        self.processes |= {name: self.box.start(name, self.namespace) for name in ("calibration", *others)}
+        self.processes["container"] = self.box.start(" ".join(["container", "calibration", *others]), self.namespace)
+        return self
+
+    def released(self, keyframes):
+        """0.1.0's three nodes, on the same map encoded again."""
+        taught = self.stage.folder / "released.map"
+        subprocess.run(release.command("bin/cascade-cp", "teach", self.stage.map(keyframes), "-o", taught), check=True)
+        for name, extra in (("perception", ["-p", f"map:={taught}"]), ("calibration", []), ("governor", [])):
+            arguments = "--ros-args", "-r", f"__ns:={self.namespace}", *extra
+            self.processes[name] = self.box.spawn(release.command(f"lib/cascade_cp_ros/{name}", *arguments))
         return self
 
     def peer(self, kind):
