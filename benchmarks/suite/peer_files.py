@@ -28,7 +28,9 @@ def _export_dinov2(folder):
     """As ONNX Runtime's manual advises: simplified first, by channel, and with seven bits for a CPU without VNNI."""
     example = torch.from_numpy(normalised(np.zeros((480, 640, 3), np.uint8)))
     whole, simple = folder / "whole.onnx", folder / "simple.onnx"
-    torch.onnx.export(GlobalFeatures().eval(), (example,), whole, input_names=["image"], verbose=False)
+    torch.onnx.export(
+        GlobalFeatures().eval(), (example,), whole, input_names=["image"], external_data=False, verbose=False
+    )
     quant_pre_process(whole, simple, skip_symbolic_shape=True)
     options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
     quantize_dynamic(simple, folder / "dinov2.onnx", op_types_to_quantize=["MatMul"], **options)

@@ -10,9 +10,9 @@ from cascade_cp_ros.training.head import Head
 from cascade_cp_ros.training.neck import Neck
 
 
-def _backbone():
+def _backbone(**options):
     """Its positions are resampled once, and not for every picture."""
-    backbone = Dinov2Model.from_pretrained(BACKBONE).eval()
+    backbone = Dinov2Model.from_pretrained(BACKBONE, **options).eval()
     tokens = torch.zeros(1, 1 + ROWS * COLUMNS, WIDTH)
     positions = backbone.embeddings.interpolate_pos_encoding(tokens, *IMAGE_SIZE[::-1]).detach()
     backbone.embeddings.interpolate_pos_encoding = lambda *_: positions
@@ -29,7 +29,7 @@ class GlobalFeatures(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.backbone = _backbone()
+        self.backbone = _backbone(attn_implementation="eager")  # The default exports with a slow guard against NaN.
 
     def forward(self, image):
         tokens = self.backbone(image).last_hidden_state[0]
