@@ -29,7 +29,14 @@ BAGS = [
     (3000, (640, 480), "jpeg", 0.007),
 ]
 """Frames, size, encoding, and radians of view a frame. At 30 Hz, 0.007 is a robot at 0.5 m/s in a room."""
-BESIDE_RELEASE = ("teach", "replay", "calibrate upstream")
+OUTPUTS = {
+    "teach": "map",
+    "replay": "csv",
+    "calibrate upstream": "up",
+    "calibrate downstream": "down",
+    "evaluate": "html",
+}
+UNLABELLED = ("teach", "replay", "calibrate upstream")
 _SHOTS = 300
 
 
@@ -78,18 +85,17 @@ def first_use():
         }
 
 
-def costs(count, size, encoding, pace, beside=()):
+def costs(count, size, encoding, pace, commands=OUTPUTS, beside=()):
     """Give each command's cost on one bag and, for those named `beside`, 0.1.0's straight after."""
     frames, ours, theirs = list(room("test", 0, frames=min(count, _SHOTS), pace=pace, shape=4 / 3)), {}, {}
     with tempfile.TemporaryDirectory() as folder:
         bag = Path(folder, "bag")
         write_bag(bag, frames, count, size, encoding)
-        outputs = {"teach": "map", "replay": "csv", "calibrate upstream": "up", "calibrate downstream": "down"}
-        for name, suffix in (outputs | {"evaluate": "html"}).items():
+        for name in commands:
             for results, stem in ((ours, "ours"), (theirs, "theirs")):
                 if results is ours or name in beside:
                     taught = ["--map", Path(folder, f"{stem}.map")] if name == "replay" else []
-                    arguments = *name.split(), bag, *taught, "-o", Path(folder, f"{stem}.{suffix}")
+                    arguments = *name.split(), bag, *taught, "-o", Path(folder, f"{stem}.{OUTPUTS[name]}")
                     results[name] = timed(*arguments, released=results is theirs)
     return ours, theirs
 
@@ -97,7 +103,7 @@ def costs(count, size, encoding, pace, beside=()):
 def run():
     rows, ratios = [], []
     for count, size, encoding, pace in progress(BAGS, "Timing commands"):
-        beside = BESIDE_RELEASE if count > _SHOTS and release.available() else ()
+        beside = UNLABELLED if count > _SHOTS and release.available() else ()
         ours, theirs = costs(count, size, encoding, pace, beside=beside)
         bag = f"{count} x {size[1]}p {encoding}, pace {pace}"
         rows.append({"bag": bag} | {name: str(cost) for name, cost in ours.items()})

@@ -1,10 +1,10 @@
-"""Each command on 3,000 frames and on 30,000. It takes over half an hour."""
+"""The commands that need no labels, on 3,000 frames and on 30,000. It takes half an hour."""
 
-from suite.commands import costs
+from suite.commands import UNLABELLED, costs
 
 
 def run():
-    (small, _), (large, _) = (costs(count, (640, 480), "jpeg", 0.007) for count in (3000, 30_000))
+    (small, _), (large, _) = (costs(count, (640, 480), "jpeg", 0.007, UNLABELLED) for count in (3000, 30_000))
     return {
         "scale": [
             {
