@@ -72,7 +72,8 @@ def nodes(context):
             )
         )
     namespace = make_namespace_absolute(prefix_namespace(given.get("ros_namespace"), given["namespace"]) or "")
-    light = ["calibration", *["governor"] * (governor or follow), *["follower"] * follow]
+    wanted = {"calibration": True, "governor": governor or follow, "follower": follow}
+    light = [name for name in wanted if wanted[name]]
     for executable, names in (("perception", ["perception"]), ("container", light)):
         sections = {f"{namespace.rstrip('/')}/{name}": overrides(given, name) for name in names}
         actions.append(
