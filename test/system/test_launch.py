@@ -77,8 +77,14 @@ def test_a_killed_node_locks_the_robot_and_a_restart_frees_it(rig):
         rig.box.watched.clear()
         process_of(rig, name).kill()
         killed = time.monotonic()
-        # Without the container there is silence, which twist_mux takes as a lock. Its restart begins locked.
-        rig.drive_until(lambda: locks[-1], "the lock")
+        if name == "container":
+            # There is silence, which twist_mux takes as a lock. Frames would free the restart before it is heard.
+            rig.box.spin(0.25)
+            locks.clear()
+            rig.box.wait_for(lambda: locks, "the restart")
+            assert all(locks)
+        else:
+            rig.drive_until(lambda: locks[-1], "the lock")
         since = {status for status, arrival in heard if killed + 0.25 < arrival < killed + 0.9}
         assert since == ({Status.STALE} if name == "perception" else set())
     rig.drive_until(lambda: rig.status() == Status.OK and not locks[-1], "recovery")
